@@ -1,0 +1,22 @@
+use crate::Body;
+
+impl Body {
+    /// The length of the text in bytes, wherever it is kept.
+    pub fn size(&self) -> u64 {
+        self.blob
+            .as_ref()
+            .map_or(self.text.len() as u64, |blob| blob.size)
+    }
+}
+
+impl From<String> for Body {
+    fn from(text: String) -> Self {
+        Self { text, blob: None }
+    }
+}
+
+impl From<&str> for Body {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}

@@ -1,0 +1,22 @@
+//! The messages of tenderbus, generated from the schemas under `proto/`, and the small
+//! conveniences that belong with them.
+
+mod body;
+pub mod limits;
+mod money;
+mod names;
+mod tariff;
+mod task;
+mod time;
+
+#[allow(missing_docs, clippy::all, clippy::too_many_lines)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/tenderbus.v1.rs"));
+}
+
+pub use generated::*;
+pub use money::{Money, MoneyError};
+pub use prost::Message;
+pub use prost::bytes::Bytes;
+pub use task::TaskNumber;
+pub use time::{Span, Timestamp};
