@@ -1,6 +1,8 @@
 //! The rules of the market. Nothing here has a runtime, a clock, I/O or ambient randomness, so
 //! the solicitor, the backtest and the simulator all drive the same code.
 
+pub mod award;
 pub mod domain;
+pub mod reputation;
 
 pub mod settings;
