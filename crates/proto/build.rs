@@ -10,13 +10,21 @@ use prost_types::field_descriptor_proto::{Label, Type};
 const NEWTYPES: [&str; 4] = ["Money", "Span", "TaskNumber", "Timestamp"];
 
 /// Large fields that most tasks leave out. Boxing them keeps a backlog small.
-const BOXED: [&str; 6] = [
+const BOXED: &[&str] = &[
     "Attempt.appraisal",
+    "Attempt.request",
     "Body.blob",
     "Event.change.awarded",
+    "Event.change.charged",
     "Event.change.ended",
+    "Event.change.resumed",
     "Event.change.submitted",
+    "Task.diff",
+    "Task.tally",
+    "TaskSpec.errand",
+    "TaskSpec.review",
     "TaskSpec.terms",
+    "TaskSpec.vote",
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -1,6 +1,6 @@
 //! What an operator decides about a market.
 
-use tenderbus_proto::{Catalog, Profile, Span, Terms};
+use tenderbus_proto::{Money, Profile, Span, Terms};
 
 /// The settings of a market.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,8 +11,12 @@ pub struct Settings {
     pub defaults: Terms,
     /// The agents in the config, in its order.
     pub agents: Vec<ListedAgent>,
-    /// The names that tasks may refer to.
-    pub catalog: Catalog,
+    /// The names of the check commands in the config.
+    pub checks: Vec<String>,
+    /// The names of the workspaces in the config.
+    pub workspaces: Vec<String>,
+    /// The wallets in the config.
+    pub wallets: Vec<ListedWallet>,
     /// How long the market waits for things.
     pub timing: Timing,
     /// How much unfinished work the market takes on.
@@ -28,6 +32,30 @@ pub struct ListedAgent {
     pub profile: Profile,
     /// The operator's starting belief in its pass rate. An agent cannot claim this for itself.
     pub quality: Option<f64>,
+}
+
+/// A wallet in the config.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedWallet {
+    /// The account that owns it.
+    pub account: String,
+    /// Its name within that account.
+    pub name: String,
+    /// What it is credited when first seen, and what it starts each period with.
+    pub balance: Money,
+    /// How often it starts afresh, if it does.
+    pub period: Option<Period>,
+}
+
+/// A stretch of the calendar, in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Period {
+    /// From midnight.
+    Day,
+    /// From Monday.
+    Week,
+    /// From the first of the month.
+    Month,
 }
 
 /// What a market is there for.
