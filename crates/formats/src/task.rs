@@ -75,7 +75,11 @@ fn set_check(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
 
 fn needles(field: &Field<'_>) -> Result<Vec<String>, Fault> {
     let needle = |item: &Field<'_>| item.text().map(String::from);
-    let needles = field.items().iter().map(needle).collect::<Result<Vec<_>, _>>()?;
+    let needles = field
+        .items()
+        .iter()
+        .map(needle)
+        .collect::<Result<Vec<_>, _>>()?;
     if needles.is_empty() || needles.iter().any(String::is_empty) {
         return Err(field.fault("would pass any result; give the text to look for"));
     }

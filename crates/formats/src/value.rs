@@ -326,7 +326,10 @@ mod tests {
     #[test]
     fn whole_numbers_keep_to_their_range() {
         assert_eq!(cell("2.0").whole(0, 5), Ok(2));
-        assert_eq!(cell("18446744073709551615").whole(0, u64::MAX), Ok(u64::MAX));
+        assert_eq!(
+            cell("18446744073709551615").whole(0, u64::MAX),
+            Ok(u64::MAX)
+        );
         for text in ["2.5", "6", "-1", "1e40"] {
             assert!(cell(text).whole(0, 5).is_err(), "{text}");
         }

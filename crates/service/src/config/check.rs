@@ -1,0 +1,51 @@
+//! The `[check.NAME]` tables.
+
+use std::collections::BTreeMap;
+
+use tenderbus_formats::Field;
+use tenderbus_proto::Span;
+
+use super::ConfigError;
+use super::section::{self, Section};
+
+const KEYS: [&str; 3] = ["command", "timeout", "slots"];
+const DEFAULT_TIMEOUT: Span = Span::from_secs(10 * 60);
+
+/// A command that judges results: the output is on its stdin, and exit 0 passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckConfig {
+    /// The program and its arguments; never empty.
+    pub command: Vec<String>,
+    /// The longest that it may take.
+    pub timeout: Span,
+    /// How many may run at once, per reviewer. One by default, since all share a folder.
+    pub slots: u32,
+}
+
+pub(super) fn read_all(root: &Section<'_>) -> Result<BTreeMap<String, CheckConfig>, ConfigError> {
+    let misshapen = |_| {
+        let message = "write each check under [check.NAME], with single brackets and its name";
+        root.error_at("check", tenderbus_formats::Fault::new(message))
+    };
+    let mut checks = BTreeMap::new();
+    let Some(all) = root.table("check").map_err(misshapen)? else {
+        return Ok(checks);
+    };
+    for key in all.keys() {
+        let name =
+            section::name(&Field::plain("check", key)).map_err(|fault| all.error_at(key, fault))?;
+        if let Some(section) = all.table(key).map_err(misshapen)? {
+            checks.insert(name, read(&section)?);
+        }
+    }
+    Ok(checks)
+}
+
+fn read(section: &Section<'_>) -> Result<CheckConfig, ConfigError> {
+    section.allow(&KEYS)?;
+    Ok(CheckConfig {
+        command: section.require("command", r#"["./run-tests"]"#, section::command)?,
+        timeout: (section.get("timeout", |f| f.positive_span())?).unwrap_or(DEFAULT_TIMEOUT),
+        slots: section.get("slots", section::slots)?.unwrap_or(1),
+    })
+}

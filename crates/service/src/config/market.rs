@@ -1,0 +1,101 @@
+//! The `[market]` table.
+
+use tenderbus_core::settings::{Backlog, Timing};
+use tenderbus_formats::{Fault, Field, terms};
+use tenderbus_proto::{Span, Terms};
+
+use super::ConfigError;
+use super::section::Section;
+
+const KEYS: [&str; 14] = [
+    "seed",
+    "bid_window",
+    "model_bid_window",
+    "accept_window",
+    "lease",
+    "no_bids_grace",
+    "circuit_pause",
+    "hold",
+    "backlog_tasks",
+    "backlog_bytes",
+    "shards",
+    "replicas",
+    "retention",
+    "drain_grace",
+];
+
+/// The settings of the market as a whole.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MarketConfig {
+    /// Seeds every choice that the market makes by chance.
+    pub seed: u64,
+    /// The terms of a task that does not state its own.
+    pub defaults: Terms,
+    /// How long the market waits for things.
+    pub timing: Timing,
+    /// How much unfinished work a shard takes on.
+    pub backlog: Backlog,
+    /// How many shards a new market is created with.
+    pub shards: u32,
+    /// How many copies the broker keeps of what is stored.
+    pub replicas: u32,
+    /// How long finished work is kept; for ever if absent.
+    pub retention: Option<Span>,
+    /// How long running work may go on once a process is told to stop.
+    pub drain_grace: Span,
+}
+
+impl Default for MarketConfig {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            defaults: Terms::default(),
+            timing: Timing::default(),
+            backlog: Backlog::default(),
+            shards: 1,
+            replicas: 1,
+            retention: None,
+            drain_grace: Span::from_secs(20),
+        }
+    }
+}
+
+impl MarketConfig {
+    pub(super) fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
+        section.allow(&[KEYS.as_slice(), &terms::NAMES].concat())?;
+        let mut market = Self::default();
+        for key in section.keys() {
+            section.get(key, |field| market.set(field))?;
+        }
+        Ok(market)
+    }
+
+    fn set(&mut self, field: &Field<'_>) -> Result<(), Fault> {
+        match field.name() {
+            "seed" => self.seed = field.whole(0, u64::MAX)?,
+            "bid_window" => self.timing.bid_window = field.positive_span()?,
+            "model_bid_window" => self.timing.model_bid_window = field.positive_span()?,
+            "accept_window" => self.timing.accept_window = field.positive_span()?,
+            "lease" => self.timing.lease = lease(field)?,
+            "no_bids_grace" => self.timing.no_bids_grace = field.span()?,
+            "circuit_pause" => self.timing.circuit_pause = field.positive_span()?,
+            "hold" => self.timing.hold = field.positive_span()?,
+            "backlog_tasks" => self.backlog.tasks = field.whole(1, u64::MAX)?,
+            "backlog_bytes" => self.backlog.bytes = field.whole(1, u64::MAX)?,
+            "shards" => self.shards = field.whole(1, 256)?,
+            "replicas" => self.replicas = field.whole(1, 5)?,
+            "retention" => self.retention = Some(field.positive_span()?),
+            "drain_grace" => self.drain_grace = field.span()?,
+            _ => terms::set(&mut self.defaults, field)?,
+        }
+        Ok(())
+    }
+}
+
+fn lease(field: &Field<'_>) -> Result<Span, Fault> {
+    let lease = field.span()?;
+    if lease < Span::from_secs(2) {
+        return Err(field.fault("is too short: agents renew once a second, so write 2s or more"));
+    }
+    Ok(lease)
+}

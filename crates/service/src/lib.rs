@@ -1,0 +1,3 @@
+//! What every tenderbus binary shares.
+
+pub mod config;
