@@ -5,4 +5,7 @@ pub mod award;
 pub mod domain;
 pub mod reputation;
 
+pub mod review;
 pub mod settings;
+pub mod tables;
+pub mod vote;

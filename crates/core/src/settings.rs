@@ -2,6 +2,8 @@
 
 use tenderbus_proto::{Money, Profile, Span, Terms};
 
+use crate::tables::Tables;
+
 /// The settings of a market.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -17,6 +19,8 @@ pub struct Settings {
     pub workspaces: Vec<String>,
     /// The wallets in the config.
     pub wallets: Vec<ListedWallet>,
+    /// The decision tables that settle tasks.
+    pub tables: Tables,
     /// How long the market waits for things.
     pub timing: Timing,
     /// How much unfinished work the market takes on.

@@ -8,6 +8,7 @@ mod names;
 mod tariff;
 mod task;
 mod time;
+mod vote;
 
 #[allow(missing_docs, clippy::all, clippy::too_many_lines)]
 mod generated {

@@ -1,6 +1,6 @@
 //! The words that users see for enum values.
 
-use crate::{ReasonCode, Rule, State, Verdict};
+use crate::{Action, ReasonCode, Rule, State, Verdict};
 
 impl State {
     /// The state as records name it.
@@ -58,6 +58,19 @@ impl Rule {
             Self::Learned => "learned",
             Self::Utility => "utility",
             Self::Confidence => "confidence",
+        }
+    }
+}
+
+impl Action {
+    /// The action as the settlement table names it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wait => "wait",
+            Self::RefundRepost => "refund_repost",
+            Self::Fail => "fail",
+            Self::ManualReview => "manual_review",
+            Self::AutoRelease => "auto_release",
         }
     }
 }
