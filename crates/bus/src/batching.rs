@@ -1,0 +1,51 @@
+//! Cuts a queue of items into messages that fit the broker's payload limit.
+
+use std::collections::VecDeque;
+
+use tenderbus_proto::Message;
+use tenderbus_proto::limits::FULL_MESSAGE;
+
+/// The most that a repeated field adds to each item: its tag and its length.
+const FRAMING: usize = 6;
+
+/// Takes one message's worth of items off the front of a queue: none only if it is empty.
+pub fn take_batch<M: Message>(queue: &mut VecDeque<M>) -> Vec<M> {
+    fill(&mut std::iter::from_fn(|| queue.pop_front()))
+}
+
+/// Groups items, in order, into one message's worth each.
+pub fn batches<M: Message>(items: impl IntoIterator<Item = M>) -> impl Iterator<Item = Vec<M>> {
+    let mut items = items.into_iter();
+    std::iter::from_fn(move || Some(fill(&mut items)).filter(|batch| !batch.is_empty()))
+}
+
+fn fill<M: Message>(items: &mut impl Iterator<Item = M>) -> Vec<M> {
+    let (mut batch, mut size) = (Vec::new(), 0);
+    while size < FULL_MESSAGE
+        && let Some(item) = items.next()
+    {
+        size += item.encoded_len() + FRAMING;
+        batch.push(item);
+    }
+    batch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_item_that_crosses_the_limit_closes_the_batch() {
+        let items = vec!["x".repeat(FULL_MESSAGE / 3); 7];
+        let sizes: Vec<_> = batches(items.clone()).map(|batch| batch.len()).collect();
+        assert_eq!(sizes, [3, 3, 1]);
+
+        let mut queue = VecDeque::from(items);
+        assert_eq!((take_batch(&mut queue).len(), queue.len()), (3, 4));
+    }
+
+    #[test]
+    fn empty_items_still_take_room() {
+        assert!(batches(vec![String::new(); FULL_MESSAGE]).count() > 1);
+    }
+}

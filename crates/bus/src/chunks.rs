@@ -1,0 +1,42 @@
+//! The pieces of large bodies, each stored under its account and its hash.
+
+use bytes::Bytes;
+
+use crate::stream::Stream;
+use crate::{StorageError, subject};
+
+pub(crate) const ROOT: &str = "tenderbus.stored";
+
+/// Content-addressed storage. Clones are cheap.
+#[derive(Clone)]
+pub struct Chunks(Stream);
+
+impl Chunks {
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self(stream)
+    }
+
+    /// Stores a chunk and returns its BLAKE3 hash. Storing it again only makes it young again.
+    pub async fn put(&self, account: &str, chunk: Bytes) -> Result<Bytes, StorageError> {
+        let hash = blake3::hash(&chunk);
+        self.0.put(&place(account, &hash), chunk).await?;
+        Ok(Bytes::copy_from_slice(hash.as_bytes()))
+    }
+
+    /// The account's chunk with this hash, verified.
+    pub async fn get(&self, account: &str, hash: &[u8]) -> Result<Option<Bytes>, StorageError> {
+        let Ok(hash) = blake3::Hash::from_slice(hash) else {
+            return Ok(None);
+        };
+        match self.0.last_on(&place(account, &hash)).await? {
+            Some(stored) if blake3::hash(&stored.payload) != hash => {
+                Err(StorageError::Damaged(format!("chunk {hash}")))
+            }
+            stored => Ok(stored.map(|stored| stored.payload)),
+        }
+    }
+}
+
+fn place(account: &str, hash: &blake3::Hash) -> String {
+    format!("{ROOT}.{}.{hash}", subject::token(account))
+}
