@@ -1,11 +1,19 @@
 //! The files that users of tenderbus write, and the JSON that they read.
 
 mod number;
+mod problem;
 mod record;
+pub mod table;
 mod task;
+pub mod task_file;
+mod template;
 pub mod terms;
+mod text;
 mod value;
 
+pub use problem::{Problem, Refused};
 pub use record::Record;
 pub use task::task_from_json;
+pub use template::Template;
+pub use text::decode;
 pub use value::{Fault, Field, nearest, unknown_name};

@@ -4,7 +4,7 @@ use tenderbus_proto::{Check, TaskSpec, limits};
 
 use crate::{Fault, Field, terms, unknown_name};
 
-const OWN_NAMES: [&str; 4] = ["id", "domain", "prompt", "check"];
+const OWN_NAMES: [&str; 5] = ["id", "domain", "prompt", "check", "files"];
 
 /// The kinds of check. A table has no nesting, so each may also stand beside `prompt`.
 const CHECK_NAMES: [&str; 5] = ["equals", "contains", "regex", "schema", "run"];
@@ -19,21 +19,39 @@ pub fn task_from_json(json: &[u8]) -> Result<TaskSpec, Fault> {
     let json = str::from_utf8(json).map_err(|error| Fault::new(format!("not UTF-8: {error}")))?;
     let fields = Field::all_in(json.trim_start_matches('\u{feff}'))
         .map_err(|error| Fault::new(format!("not a task in JSON: {error}")))?;
-    from_fields(&fields)
-}
-
-pub(crate) fn from_fields(fields: &[Field<'_>]) -> Result<TaskSpec, Fault> {
     let mut task = TaskSpec::default();
-    for field in fields {
+    for field in &fields {
         set(&mut task, field)?;
     }
-    if task.prompt.text.trim().is_empty() {
-        return Err(Fault::new(r#"no "prompt"; every task needs one"#));
-    }
+    check_prompt(&task)?;
+    schema_of(&task).map_or(Ok(()), check_schema)?;
     Ok(task)
 }
 
-fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
+pub(crate) fn check_prompt(task: &TaskSpec) -> Result<(), Fault> {
+    if task.prompt.text.trim().is_empty() {
+        return Err(Fault::new(r#"no "prompt"; every task needs one"#));
+    }
+    check_size("prompt", &task.prompt.text, limits::MAX_BODY)
+}
+
+pub(crate) fn schema_of(task: &TaskSpec) -> Option<&str> {
+    task.check.as_ref()?.schema.as_deref()
+}
+
+/// Compiles a schema, so that a broken one is refused before any work is paid for.
+pub(crate) fn check_schema(schema: &str) -> Result<(), Fault> {
+    let fault = |cause: String| {
+        let cause = limits::clip(cause, 400);
+        Fault::new(format!("schema is not a valid JSON Schema: {cause}"))
+    };
+    let schema = serde_json::from_str(schema).map_err(|error| fault(error.to_string()))?;
+    jsonschema::validator_for(&schema).map_err(|error| fault(error.to_string()))?;
+    Ok(())
+}
+
+/// Sets the part of `task` that `field` names.
+pub(crate) fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
     let name = field.name();
     let is_term = || terms::NAMES.contains(&name);
     if !OWN_NAMES.contains(&name) && !CHECK_NAMES.contains(&name) && !is_term() {
@@ -41,9 +59,12 @@ fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
     }
     match name {
         _ if field.is_absent() => {}
-        "id" => task.id = sized("id", field.text()?.into(), limits::MAX_ID)?,
+        "id" => task.id = sized(field, limits::MAX_ID)?,
         "domain" => task.domain = field.text()?.into(),
-        "prompt" => task.prompt = sized("prompt", field.text()?.into(), limits::MAX_BODY)?.into(),
+        "prompt" => task.prompt = field.text()?.into_owned().into(),
+        "files" => {
+            return Err(field.fault("names paths, which no service opens; use `tenderbus submit`"));
+        }
         "check" => {
             for member in field.members(r#"{"equals": "51"}"#)? {
                 set_check(task, &member)?;
@@ -62,7 +83,7 @@ fn set_check(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
     let check: &mut Check = task.check.get_or_insert_default();
     match field.name() {
         "equals" => {
-            check.equals = Some(sized("equals", field.text()?.into(), limits::MAX_BODY)?.into());
+            check.equals = Some(sized(field, limits::MAX_BODY)?.into());
         }
         "contains" => check.contains = needles(field)?,
         "regex" => check.regex = Some(field.text()?.into()),
@@ -98,7 +119,13 @@ fn schema(field: &Field<'_>) -> Result<String, Fault> {
         .map_err(|error| field.fault(format_args!("is not a JSON Schema: {error}")))
 }
 
-fn sized(name: &str, text: String, limit: usize) -> Result<String, Fault> {
+fn sized(field: &Field<'_>, limit: usize) -> Result<String, Fault> {
+    let text = field.text()?;
+    check_size(field.name(), &text, limit)?;
+    Ok(text.into())
+}
+
+fn check_size(name: &str, text: &str, limit: usize) -> Result<(), Fault> {
     if text.len() > limit {
         let size = text.len();
         let mebibytes = match limit >> 20 {
@@ -109,7 +136,7 @@ fn sized(name: &str, text: String, limit: usize) -> Result<String, Fault> {
             "{name} has {size} bytes; the limit is {limit} bytes{mebibytes}"
         )));
     }
-    Ok(text)
+    Ok(())
 }
 
 #[cfg(test)]
@@ -152,6 +179,11 @@ mod tests {
             (r#"{"prompt": "p", "contains": ""}"#, "would pass any"),
             (r#"{"prompt": "p", "max_cost": -1}"#, "max_cost = -1 is not"),
             (r#"{"prompt": "p", "rule": "best"}"#, "one of: learned"),
+            (
+                r#"{"prompt": "p", "schema": {"type": "text"}}"#,
+                "not a valid JSON Schema",
+            ),
+            (r#"{"prompt": "p", "files": ["a.png"]}"#, "no service opens"),
             ("[]", "not a task in JSON"),
         ] {
             let fault = read(json).unwrap_err();

@@ -100,6 +100,22 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// The value as a table would show it: text as it is, nothing for `null`, other JSON as written.
+    pub fn as_cell(&self) -> Cow<'a, str> {
+        if self.is_json && self.is_absent() {
+            return Cow::default();
+        }
+        self.text().unwrap_or(self.source.into())
+    }
+
+    /// The same value under another name.
+    pub fn renamed(&self, name: &'a str) -> Self {
+        Self {
+            name: name.into(),
+            ..*self
+        }
+    }
+
     /// The value as text that is not blank, without outer white space.
     pub fn word(&self) -> Result<String, Fault> {
         match self.text()?.trim() {
@@ -274,7 +290,7 @@ pub fn nearest<'v>(name: &str, valid: &[&'v str]) -> Option<&'v str> {
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-struct Members<'a>(Vec<Field<'a>>);
+pub(crate) struct Members<'a>(pub Vec<Field<'a>>);
 
 impl<'de> Deserialize<'de> for Members<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
