@@ -3,6 +3,7 @@
 mod number;
 mod problem;
 mod record;
+pub mod sheet;
 pub mod table;
 mod task;
 pub mod task_file;
