@@ -5,6 +5,7 @@ pub mod award;
 pub mod domain;
 pub mod reputation;
 
+pub mod reply;
 pub mod review;
 pub mod settings;
 pub mod tables;

@@ -1,0 +1,19 @@
+//! A client for OpenAI-compatible chat servers.
+//!
+//! It makes one call and says exactly how that went. It never waits and retries: whether to try
+//! again, and with which agent, is for the market to decide.
+
+mod chat;
+mod client;
+mod dialect;
+mod fault;
+mod sse;
+mod transcript;
+mod transport;
+
+pub use chat::{Attachment, Chat};
+pub use client::{Client, Endpoint};
+pub use dialect::LimitField;
+pub use fault::{Fault, FaultKind};
+pub use transcript::{Transcript, Usage, estimate_tokens};
+pub use transport::SetupError;

@@ -1,0 +1,173 @@
+//! What a model has said so far, and what that has used.
+
+use serde_json::Value;
+
+use crate::Chat;
+
+/// Half of the smallest window in use. A lower count is not the mark of a cut prompt.
+const SMALLEST_CUT_PROMPT: u64 = 1024;
+
+/// A guess at the tokens in that many bytes of text.
+pub fn estimate_tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(4)
+}
+
+/// A reply as it arrives. It belongs to the caller, so a call that is dropped can still be billed.
+#[derive(Clone, Debug, Default)]
+pub struct Transcript {
+    /// The text of the answer. It may start with a `<think>` block.
+    pub content: String,
+    /// How much came in reasoning fields, which is billed but is never the answer.
+    pub reasoning_bytes: usize,
+    /// Such as `stop`, `length` or `content_filter`.
+    pub finish_reason: Option<String>,
+    /// Whether the server may be at work on the request.
+    pub(crate) under_way: bool,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+/// The tokens of one call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Those that were read.
+    pub input: u64,
+    /// Those that were written, reasoning included.
+    pub output: u64,
+    /// Whether the server left out a count, so that it was guessed from the text.
+    pub estimated: bool,
+}
+
+impl Transcript {
+    /// The tokens to pay for. A call that was turned away used none.
+    pub fn usage(&self, chat: &Chat) -> Usage {
+        let written = self.content.len() + self.reasoning_bytes;
+        if !self.under_way && written == 0 && self.input_tokens.is_none() {
+            return Usage::default();
+        }
+        let cap = chat.max_output_tokens.map_or(u64::MAX, u64::from);
+        let output = || estimate_tokens(written).min(cap);
+        Usage {
+            input: self.input_tokens.unwrap_or_else(|| estimate_input(chat)),
+            output: self.output_tokens.unwrap_or_else(output),
+            estimated: self.input_tokens.is_none() || (self.output_tokens.is_none() && written > 0),
+        }
+    }
+
+    /// The server's count of the prompt, if no tokenizer could have got it so low. Ollama drops
+    /// what does not fit its window and still answers 200.
+    pub fn likely_truncated_to(&self, chat: &Chat) -> Option<u64> {
+        let counted = self.input_tokens.filter(|&n| n >= SMALLEST_CUT_PROMPT)?;
+        let words = chat.prompt.split_whitespace().count();
+        let letters = chat.prompt.chars().filter(|c| c.is_alphanumeric()).count();
+        let fewest = (words * 3 / 4).max(letters / 10);
+        (counted < fewest as u64).then_some(counted)
+    }
+
+    /// Adds a stream's chunk, or a whole completion.
+    pub(crate) fn absorb(&mut self, event: &Value) {
+        let choice = &event["choices"][0];
+        let message = choice.get("delta").unwrap_or(&choice["message"]);
+        match &message["content"] {
+            Value::String(text) => self.content.push_str(text),
+            Value::Array(parts) => parts.iter().for_each(|part| self.absorb_part(part)),
+            _ => {}
+        }
+        // Some servers send the same text under both names.
+        let length = |field: &str| message[field].as_str().map_or(0, str::len);
+        self.reasoning_bytes += length("reasoning").max(length("reasoning_content"));
+        if let Some(reason) = choice["finish_reason"].as_str().filter(|it| !it.is_empty()) {
+            self.finish_reason = Some(reason.to_owned());
+        }
+        self.absorb_usage(&event["usage"]);
+    }
+
+    fn absorb_part(&mut self, part: &Value) {
+        match (part["type"].as_str(), part["text"].as_str()) {
+            (Some("text") | None, Some(text)) => self.content.push_str(text),
+            _ => self.reasoning_bytes += part.to_string().len(),
+        }
+    }
+
+    fn absorb_usage(&mut self, usage: &Value) {
+        // Zero is what servers that do not count put in these fields.
+        let count = |field: &str| usage[field].as_u64().filter(|&count| count > 0);
+        let input = count("prompt_tokens");
+        // Gemini leaves thinking out of `completion_tokens`, but not out of the total.
+        let rest = input.and_then(|input| count("total_tokens")?.checked_sub(input));
+        let output = count("completion_tokens").max(rest.filter(|&rest| rest > 0));
+        self.input_tokens = input.or(self.input_tokens);
+        self.output_tokens = output.or(self.output_tokens);
+    }
+}
+
+fn estimate_input(chat: &Chat) -> u64 {
+    /// About what providers count for one picture or page.
+    const PICTURE_TOKENS: u64 = 1000;
+    let files = chat.attachments.iter().map(|file| match file.is_text() {
+        true => estimate_tokens(file.bytes.len()),
+        false => PICTURE_TOKENS,
+    });
+    estimate_tokens(chat.instructions().len() + chat.prompt.len()) + files.sum::<u64>()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn transcript(events: &[Value]) -> Transcript {
+        let mut transcript = Transcript::default();
+        events.iter().for_each(|event| transcript.absorb(event));
+        transcript
+    }
+
+    fn chat(prompt: String) -> Chat {
+        Chat {
+            prompt,
+            ..Chat::default()
+        }
+    }
+
+    #[test]
+    fn reasoning_in_any_form_stays_out_of_the_content() {
+        let parts = json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": "1"}]);
+        let transcript = transcript(&[
+            json!({"choices": [{"delta": {"reasoning": "hm", "content": null}}]}),
+            json!({"choices": [{"delta": {"reasoning_content": "so", "content": "5"}}]}),
+            json!({"choices": [{"message": {"content": parts}}]}),
+        ]);
+        assert_eq!(transcript.content, "51");
+        assert!(transcript.reasoning_bytes > 4);
+    }
+
+    #[test]
+    fn hidden_tokens_are_billed_as_output() {
+        let usage = json!({"prompt_tokens": 138, "completion_tokens": 24, "total_tokens": 448});
+        let usage = transcript(&[json!({"choices": [], "usage": usage})]).usage(&Chat::default());
+        assert_eq!(
+            (usage.input, usage.output, usage.estimated),
+            (138, 310, false)
+        );
+    }
+
+    #[test]
+    fn missing_or_zero_usage_is_estimated_unless_the_call_was_turned_away() {
+        let chat = chat("x".repeat(40));
+        let zero = json!({"prompt_tokens": 0, "completion_tokens": 0});
+        let event = json!({"choices": [{"delta": {"content": "12345"}}], "usage": zero});
+        let usage = transcript(&[event]).usage(&chat);
+        assert_eq!((usage.input, usage.output, usage.estimated), (10, 2, true));
+        assert_eq!(Transcript::default().usage(&chat), Usage::default());
+    }
+
+    #[test]
+    fn only_an_impossibly_low_count_suggests_truncation() {
+        let counted = transcript(&[json!({"usage": {"prompt_tokens": 2050}})]);
+        let verdict = |prompt| counted.likely_truncated_to(&chat(prompt));
+        assert_eq!(verdict("word ".repeat(8000)), Some(2050));
+        assert_eq!(verdict("word ".repeat(2000)), None);
+        assert_eq!(verdict(format!("a{}b", " ".repeat(90_000))), None);
+    }
+}

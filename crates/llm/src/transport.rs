@@ -1,0 +1,211 @@
+//! Posting a body to a server and reading its answer as JSON events.
+
+use std::error::Error;
+use std::iter;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::redirect::Policy;
+use reqwest::{Response, Url};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
+
+use crate::sse::Events;
+use crate::{Fault, FaultKind};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The largest event or unstreamed body: room for a 32 MiB answer with its escapes.
+const MAX_EVENT: usize = 96 << 20;
+const MAX_ERROR_BODY: usize = 64 << 10;
+
+/// Why a client could not be made.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    /// The address is not an HTTP one.
+    #[error("`url` must be an address such as \"http://localhost:11434/v1\"")]
+    Url,
+    /// The key cannot go in a header.
+    #[error("the API key holds a line break or another control character")]
+    Key,
+    /// TLS could not be set up.
+    #[error("cannot set up HTTPS: {}", root_cause(.0))]
+    Http(#[from] reqwest::Error),
+}
+
+/// Whether a stream ended with `[DONE]`, or a body came whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Marked,
+    Silent,
+}
+
+#[derive(Debug)]
+pub(crate) struct Transport {
+    http: reqwest::Client,
+    url: Url,
+}
+
+impl Transport {
+    pub fn new(base: &str, key: Option<&SecretString>) -> Result<Self, SetupError> {
+        let url = completions_url(base).ok_or(SetupError::Url)?;
+        // This fails only if a provider is installed already, which serves as well.
+        #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+
+        let mut headers = HeaderMap::new();
+        if let Some(key) = key {
+            let bearer = format!("Bearer {}", key.expose_secret());
+            let mut bearer = HeaderValue::try_from(bearer).map_err(|_| SetupError::Key)?;
+            bearer.set_sensitive(true);
+            headers.insert(AUTHORIZATION, bearer);
+        }
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("tenderbus/", env!("CARGO_PKG_VERSION")))
+            .default_headers(headers)
+            .connect_timeout(CONNECT_TIMEOUT)
+            // A redirect would take the prompt to a server that the operator never named.
+            .redirect(Policy::none());
+        if is_loopback(&url) {
+            http = http.no_proxy();
+        }
+        if url.scheme() == "http" {
+            // A local model must work on a machine that has no certificates.
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build()?;
+        Ok(Self { http, url })
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// Sends `body`, and returns the response if its status is a success.
+    pub async fn post(&self, body: &Map<String, Value>) -> Result<Response, Fault> {
+        let sent = self.http.post(self.url.clone()).json(body).send().await;
+        let mut response = sent.map_err(|error| self.unsent(error))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        // The status is worth reporting even if the body breaks off.
+        let _ = read_body(&mut response, &mut body, MAX_ERROR_BODY).await;
+        let (status, body) = (response.status(), String::from_utf8_lossy(&body));
+        Err(Fault::of_response(
+            status.as_u16(),
+            response.headers(),
+            &body,
+        ))
+    }
+
+    fn unsent(&self, error: reqwest::Error) -> Fault {
+        if !error.is_connect() {
+            return broken(error);
+        }
+        // The origin leaves out the credentials and query that a URL may carry.
+        let origin = self.url.origin().ascii_serialization();
+        let cause = root_cause(&error.without_url());
+        Fault::new(
+            FaultKind::Unreachable,
+            format!("cannot reach {origin}: {cause}"),
+        )
+    }
+}
+
+/// Passes each event of a stream to `take`, or the one body of a server that does not stream.
+pub(crate) async fn read_events(
+    mut response: Response,
+    mut take: impl FnMut(Value) -> Result<(), Fault>,
+) -> Result<End, Fault> {
+    let content_type = response.headers().get(CONTENT_TYPE);
+    if !content_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")) {
+        let mut body = Vec::new();
+        read_body(&mut response, &mut body, MAX_EVENT).await?;
+        return take(parse(&body)?).map(|()| End::Marked);
+    }
+    let mut events = Events::default();
+    while let Some(bytes) = response.chunk().await.map_err(broken)? {
+        for data in events.push(&bytes) {
+            if is_done(&data) {
+                return Ok(End::Marked);
+            }
+            take(parse(&data)?)?;
+        }
+        if events.pending() > MAX_EVENT {
+            return Err(too_large(MAX_EVENT));
+        }
+    }
+    match events.finish() {
+        Some(data) if is_done(&data) => Ok(End::Marked),
+        Some(data) => take(parse(&data)?).map(|()| End::Silent),
+        None => Ok(End::Silent),
+    }
+}
+
+pub(crate) fn too_large(limit: usize) -> Fault {
+    let message = format!("the reply is larger than the limit of {} MiB", limit >> 20);
+    Fault::new(FaultKind::Rejected, message)
+}
+
+async fn read_body(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Result<(), Fault> {
+    while let Some(bytes) = response.chunk().await.map_err(broken)? {
+        body.extend_from_slice(&bytes);
+        if body.len() > limit {
+            return Err(too_large(limit));
+        }
+    }
+    Ok(())
+}
+
+fn is_done(data: &[u8]) -> bool {
+    data.starts_with(b"[DONE]")
+}
+
+fn parse(data: &[u8]) -> Result<Value, Fault> {
+    serde_json::from_slice(data).map_err(|error| {
+        let message = format!("the provider's reply is cut off or is not JSON: {error}");
+        Fault::new(FaultKind::Provider, message)
+    })
+}
+
+fn broken(error: reqwest::Error) -> Fault {
+    let cause = root_cause(&error.without_url());
+    Fault::new(
+        FaultKind::Provider,
+        format!("the connection was cut: {cause}"),
+    )
+}
+
+/// The innermost cause, which is the one that says what happened.
+fn root_cause(error: &reqwest::Error) -> String {
+    let chain = iter::successors(Some(error as &dyn Error), |&error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
+}
+
+fn completions_url(base: &str) -> Option<Url> {
+    let mut url = Url::parse(base).ok()?;
+    let path = url.path().trim_end_matches('/');
+    let path = path.trim_end_matches("/chat/completions").to_owned();
+    url.set_path(&format!("{path}/chat/completions"));
+    matches!(url.scheme(), "http" | "https").then_some(url)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::completions_url;
+
+    #[test]
+    fn the_path_is_added_once_and_the_query_is_kept() {
+        for base in ["/v1?v=1", "/v1/?v=1", "/v1/chat/completions?v=1"] {
+            let url = completions_url(&format!("http://localhost{base}")).unwrap();
+            assert_eq!(url.as_str(), "http://localhost/v1/chat/completions?v=1");
+        }
+        assert_eq!(completions_url("localhost:11434"), None);
+    }
+}
