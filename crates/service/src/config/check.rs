@@ -1,8 +1,5 @@
 //! The `[check.NAME]` tables.
 
-use std::collections::BTreeMap;
-
-use tenderbus_formats::Field;
 use tenderbus_proto::Span;
 
 use super::ConfigError;
@@ -22,26 +19,7 @@ pub struct CheckConfig {
     pub slots: u32,
 }
 
-pub(super) fn read_all(root: &Section<'_>) -> Result<BTreeMap<String, CheckConfig>, ConfigError> {
-    let misshapen = |_| {
-        let message = "write each check under [check.NAME], with single brackets and its name";
-        root.error_at("check", tenderbus_formats::Fault::new(message))
-    };
-    let mut checks = BTreeMap::new();
-    let Some(all) = root.table("check").map_err(misshapen)? else {
-        return Ok(checks);
-    };
-    for key in all.keys() {
-        let name =
-            section::name(&Field::plain("check", key)).map_err(|fault| all.error_at(key, fault))?;
-        if let Some(section) = all.table(key).map_err(misshapen)? {
-            checks.insert(name, read(&section)?);
-        }
-    }
-    Ok(checks)
-}
-
-fn read(section: &Section<'_>) -> Result<CheckConfig, ConfigError> {
+pub(super) fn read(section: &Section<'_>) -> Result<CheckConfig, ConfigError> {
     section.allow(&KEYS)?;
     Ok(CheckConfig {
         command: section.require("command", r#"["./run-tests"]"#, section::command)?,

@@ -9,6 +9,7 @@ mod section;
 #[cfg(test)]
 mod tests;
 mod worker;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,11 +24,12 @@ pub use self::check::CheckConfig;
 pub use self::market::MarketConfig;
 use self::section::{Document, Section};
 pub use self::worker::{CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker};
+pub use self::workspace::WorkspaceConfig;
 
 /// Where the config is, unless `--config` says otherwise.
 pub const DEFAULT_PATH: &str = "tenderbus.toml";
 
-const KEYS: [&str; 3] = ["agent", "check", "market"];
+const KEYS: [&str; 4] = ["agent", "check", "market", "workspace"];
 
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +68,8 @@ pub struct Config {
     pub agents: Vec<AgentConfig>,
     /// The `[check.NAME]` tables.
     pub checks: BTreeMap<String, CheckConfig>,
+    /// The `[workspace.NAME]` tables.
+    pub workspaces: BTreeMap<String, WorkspaceConfig>,
     /// The `[market]` table.
     pub market: MarketConfig,
 }
@@ -77,6 +81,7 @@ impl Default for Config {
             folder: ".".into(),
             agents: Vec::new(),
             checks: BTreeMap::new(),
+            workspaces: BTreeMap::new(),
             market: MarketConfig::default(),
         }
     }
@@ -116,7 +121,8 @@ impl Config {
             path: path.into(),
             folder: absolute.parent().unwrap_or(&absolute).into(),
             agents: read_agents(&root)?,
-            checks: check::read_all(&root)?,
+            checks: root.named_tables("check", check::read)?,
+            workspaces: root.named_tables("workspace", workspace::read)?,
             market: market.transpose()?.unwrap_or_default(),
         })
     }
@@ -136,6 +142,7 @@ impl Config {
     pub fn catalog(&self) -> Catalog {
         Catalog {
             checks: self.checks.keys().cloned().collect(),
+            workspaces: self.workspaces.keys().cloned().collect(),
             agents: self.agents.iter().map(|agent| agent.name.clone()).collect(),
             ..Catalog::default()
         }
@@ -152,6 +159,7 @@ impl Config {
             defaults: self.market.defaults.clone(),
             agents: self.agents.iter().map(listed).collect(),
             checks: self.checks.keys().cloned().collect(),
+            workspaces: self.workspaces.keys().cloned().collect(),
             timing: self.market.timing,
             backlog: self.market.backlog,
             mode,

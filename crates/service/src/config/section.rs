@@ -1,5 +1,6 @@
 //! TOML tables that know where in the file they stand, so that every error has a line.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
@@ -127,6 +128,30 @@ impl<'a> Section<'a> {
                 let message = format!("write each {key} under [[{key}]], with double brackets");
                 self.error_at(key, Fault::new(message))
             })
+    }
+
+    /// The `[key.NAME]` tables, each as `read` understands it.
+    pub fn named_tables<T>(
+        &self,
+        key: &str,
+        read: impl Fn(&Self) -> Result<T, ConfigError>,
+    ) -> Result<BTreeMap<String, T>, ConfigError> {
+        let misshapen = |_| {
+            let message =
+                format!("write each {key} under [{key}.NAME], with single brackets and its name");
+            self.error_at(key, Fault::new(message))
+        };
+        let mut tables = BTreeMap::new();
+        let Some(all) = self.table(key).map_err(misshapen)? else {
+            return Ok(tables);
+        };
+        for own in all.keys() {
+            let name = name(&Field::plain(key, own)).map_err(|fault| all.error_at(own, fault))?;
+            if let Some(section) = all.table(own).map_err(misshapen)? {
+                tables.insert(name, read(&section)?);
+            }
+        }
+        Ok(tables)
     }
 
     fn child(&self, value: &'a Spanned<DeValue<'a>>) -> Option<Self> {

@@ -13,7 +13,6 @@ const KINDS: [(&str, &[&str]); 3] = [
         "url",
         &[
             "model",
-            "api_key_env",
             "token_limit_field",
             "extra_body",
             "max_output_tokens",
@@ -27,7 +26,7 @@ pub(super) fn keys() -> Vec<&'static str> {
     let all = KINDS
         .iter()
         .flat_map(|(kind, own)| own.iter().chain([kind]));
-    all.copied().collect()
+    all.copied().chain(["api_key_env"]).collect()
 }
 
 /// How an agent does its work.
@@ -70,6 +69,8 @@ pub enum TokenLimitField {
 pub struct CommandConfig {
     /// The program and its arguments; never empty.
     pub command: Vec<String>,
+    /// A key that the program may see, even though another agent names it too.
+    pub api_key_env: Option<String>,
     /// Set if the program prints JSON.
     pub result: Option<ResultPointers>,
 }
@@ -117,7 +118,16 @@ impl Worker {
 
     /// Whether somebody may be sending a bill for this work.
     pub(super) fn may_charge(&self) -> bool {
-        matches!(self, Self::Model(model) if model.api_key_env.is_some() || !model.is_local())
+        self.api_key_env().is_some() || matches!(self, Self::Model(model) if !model.is_local())
+    }
+
+    /// The environment variable that holds its key.
+    pub fn api_key_env(&self) -> Option<&str> {
+        match self {
+            Self::Model(model) => model.api_key_env.as_deref(),
+            Self::Command(command) => command.api_key_env.as_deref(),
+            Self::Echo => None,
+        }
     }
 
     pub(super) fn reports_cost(&self) -> bool {
@@ -166,6 +176,7 @@ impl CommandConfig {
         };
         Ok(Self {
             command: section.require("command", r#"["./agent"]"#, section::command)?,
+            api_key_env: section.get("api_key_env", variable_name)?,
             result: section.table("result")?.map(pointers).transpose()?,
         })
     }

@@ -1,0 +1,117 @@
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::*;
+
+const COMMIT: &str = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm c";
+
+fn shell(folder: &Path, script: &str) -> String {
+    let mut shell = Command::new("sh");
+    let output = shell
+        .current_dir(folder)
+        .args(["-ec", script])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn repository() -> TempDir {
+    let home = tempfile::tempdir().unwrap();
+    let files = "echo old > code; mkdir tests; echo t > tests/t; echo '*.log' > .gitignore";
+    shell(
+        home.path(),
+        &format!("git init -q repo; cd repo; {files}; {COMMIT}"),
+    );
+    home
+}
+
+/// The workspaces as one machine sees them.
+fn machine(home: &TempDir) -> Workspaces {
+    let text = "[workspace.app]\nrepo = 'repo'\nprotected = ['tests']";
+    let config = Config::parse(text, &home.path().join("tenderbus.toml")).unwrap();
+    Workspaces::new(&config, Runner::new(&config))
+}
+
+async fn diff_of(workspaces: &Workspaces, edits: &str) -> Result<String, Error> {
+    let copy = workspaces.checkout("app", None).await.unwrap();
+    shell(copy.path(), edits);
+    copy.diff().await
+}
+
+#[tokio::test]
+async fn edits_of_every_kind_reach_another_machine_and_never_the_repository() {
+    let home = repository();
+    let fingerprint = || shell(home.path(), "find repo -type f | sort | xargs cksum");
+    let before = fingerprint();
+    let edits = format!(
+        r"echo new > code; {COMMIT}; printf 'caf\351\n' > latin; printf '\0\1' > 'a b'
+          echo x > run.log; rm -rf .git"
+    );
+    let diff = diff_of(&machine(&home), &edits).await.unwrap();
+    assert_eq!(fingerprint(), before);
+
+    let other = machine(&home);
+    let copy = other.checkout("app", Some(&diff)).await.unwrap();
+    let read = |name| fs::read(copy.path().join(name)).ok();
+    assert_eq!(read("code").unwrap(), b"new\n");
+    assert_eq!(read("latin").unwrap(), b"caf\xe9\n");
+    assert_eq!(read("a b").unwrap(), b"\0\x01");
+    assert_eq!(read("run.log"), None);
+}
+
+#[tokio::test]
+async fn a_diff_is_checked_on_its_own_base_after_the_ref_has_moved() {
+    let home = repository();
+    let workspaces = machine(&home);
+    let diff = diff_of(&workspaces, "echo new > code").await.unwrap();
+    shell(
+        &home.path().join("repo"),
+        &format!("echo later > code; {COMMIT}"),
+    );
+
+    let edited = workspaces.checkout("app", Some(&diff)).await.unwrap();
+    let fresh = workspaces.checkout("app", None).await.unwrap();
+    assert_eq!(shell(edited.path(), "cat code"), "new\n");
+    assert_eq!(shell(fresh.path(), "cat code; git remote"), "later\n");
+}
+
+#[tokio::test]
+async fn empty_and_protected_edits_are_refused_by_author_and_reviewer() {
+    let home = repository();
+    let workspaces = machine(&home);
+    for (edits, complaint) in [
+        ("true", "changed nothing"),
+        ("echo x > tests/new", "protected paths: tests/new"),
+        ("git mv tests/t moved", "protected paths: tests/t"),
+        (
+            "git update-index --assume-unchanged tests/t; echo u > tests/t",
+            "tests/t",
+        ),
+    ] {
+        let error = diff_of(&workspaces, edits).await.unwrap_err();
+        assert!(
+            matches!(&error, Error::BadEdits(why) if why.contains(complaint)),
+            "{error}"
+        );
+    }
+    let forged = "--- a/tests/t\n+++ b/tests/t\n@@ -1 +1 @@\n-t\n+u\n";
+    let error = workspaces.checkout("app", Some(forged)).await.unwrap_err();
+    assert_eq!(error.to_string(), "it changed protected paths: tests/t");
+}
+
+#[tokio::test]
+async fn a_missing_repository_is_named() {
+    let home = tempfile::tempdir().unwrap();
+    let workspaces = machine(&home);
+    let error = workspaces.checkout("app", None).await.unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .starts_with("cannot fetch workspace `app`"),
+        "{error}"
+    );
+}
