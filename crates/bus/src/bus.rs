@@ -1,10 +1,13 @@
 //! Messages that are sent once and may be lost.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_nats::connection::State;
 use async_nats::{Request, RequestErrorKind};
 use bytes::Bytes;
+use futures::FutureExt;
 use tenderbus_proto::Message;
 use tokio::sync::watch;
 
@@ -18,6 +21,7 @@ const SHARED: &str = "tenderbus";
 pub struct Bus {
     pub(crate) client: async_nats::Client,
     pub(crate) reconnects: watch::Receiver<()>,
+    pub(crate) is_closing: Arc<AtomicBool>,
 }
 
 impl Bus {
@@ -95,6 +99,13 @@ impl Bus {
         let _ = tokio::time::timeout(Duration::from_secs(1), self.client.flush()).await;
     }
 
+    /// Flushes the connection and closes it, for every clone.
+    pub async fn close(&self) {
+        self.flush().await;
+        self.is_closing.store(true, Ordering::Relaxed);
+        let _ = self.client.drain().now_or_never();
+    }
+
     /// Whether the broker is there at this moment.
     pub fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
@@ -106,11 +117,7 @@ impl Bus {
         reconnects.mark_unchanged();
         let was_connected = self.is_connected();
         let statistics = self.client.statistics();
-        let connects = move || {
-            statistics
-                .connects
-                .load(std::sync::atomic::Ordering::Relaxed)
-        };
+        let connects = move || statistics.connects.load(Ordering::Relaxed);
         // What is sent while the broker is away is queued, and goes out on the next connection.
         let carrier = connects() + u64::from(!was_connected);
         async move {

@@ -1,6 +1,8 @@
 //! Opening a connection.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_nats::{ConnectErrorKind, Event, ServerAddr};
@@ -101,12 +103,16 @@ impl Bus {
     pub async fn connect(options: ConnectOptions) -> Result<Self, ConnectError> {
         let servers = options.servers()?;
         let (notify, reconnects) = watch::channel(());
+        let is_closing = Arc::new(AtomicBool::new(false));
+        let is_quiet = is_closing.clone();
         let client_options =
             options
                 .for_client(servers.first())
                 .await?
                 .event_callback(move |event| {
-                    observe(&event, &notify);
+                    if !is_quiet.load(Ordering::Relaxed) {
+                        observe(&event, &notify);
+                    }
                     async {}
                 });
         let servers: Vec<_> = servers.into_iter().map(without_login).collect();
@@ -118,7 +124,11 @@ impl Bus {
         if !is_supported_server(&version) {
             return Err(ConnectError::TooOld(version));
         }
-        Ok(Self { client, reconnects })
+        Ok(Self {
+            client,
+            reconnects,
+            is_closing,
+        })
     }
 }
 

@@ -1,5 +1,25 @@
 //! What every tenderbus binary shares.
 
+pub mod broker;
 pub mod config;
+mod connection;
+mod context;
+mod failure;
+mod health;
+pub mod http;
+pub mod logs;
+mod metrics;
+mod options;
+mod private;
 pub mod process;
+mod start;
 pub mod workspace;
+
+pub use connection::{Connection, connect};
+pub use context::Context;
+pub use failure::Failure;
+pub use health::Health;
+pub use metrics::Metrics;
+pub use options::{NoArgs, Options, ShapeOptions};
+pub use prometheus_client;
+pub use start::{main, on_signal};

@@ -1,0 +1,59 @@
+//! Secrets, and the files that hold them.
+
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A new secret of 122 random bits, safe in a URL and in the broker's config.
+pub(crate) fn secret() -> String {
+    format!("tb{}", uuid::Uuid::new_v4().simple())
+}
+
+/// Creates a folder, and any above it, that only this user can enter.
+pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(path)
+        .map_err(at(path))
+}
+
+/// Replaces a file with one of mode 0600. A reader sees the old content or the new, whole.
+pub(crate) fn write(path: &Path, content: &str) -> io::Result<()> {
+    // Leaving it alone saves a sync, and lets a market start on a full disk.
+    if std::fs::read(path).is_ok_and(|old| old == content.as_bytes()) {
+        return Ok(());
+    }
+    let replace = || {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(content.as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    replace().map_err(at(path))
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    write(path, &(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+/// Reads a JSON file, if it exists.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read
+            .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
+            .map(Some)
+            .map_err(at(path)),
+    }
+}
+
+/// Makes an error name its file.
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

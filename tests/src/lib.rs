@@ -1,0 +1,19 @@
+//! The harness of the integration tests: a temporary folder, the real binaries, and a real broker.
+//! Whatever a test starts is stopped when it is dropped.
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "a harness reports by panicking"
+)]
+
+mod binaries;
+mod process;
+mod sandbox;
+mod waiting;
+
+pub use binaries::{binary, python, repository};
+pub use process::{Finished, Process, Signal, is_alive, signal};
+pub use sandbox::Sandbox;
+pub use waiting::{PATIENCE, eventually, in_time, until};

@@ -1,0 +1,10 @@
+//! Every integration test, in one binary so that it is linked once.
+#![allow(
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "tests and their helpers report by panicking"
+)]
+
+mod storage;
