@@ -1,68 +1,188 @@
-//! The default rule: expected value, from verified outcomes.
+//! The default rule: expected value, from verified outcomes. `docs/awards.md` has it in full.
 
-use tenderbus_proto::{Evidence, Span, Stakes};
+use tenderbus_proto::{ScoredBid, Span, Stakes, Weights};
 
 use super::{Contest, Entry};
-use crate::domain;
 use crate::reputation::{self, Reputation};
 
+/// The value of a task that states none, in going prices.
+const VALUE_IN_PRICES: f64 = 5.0;
+
+/// The share of the value that rides on a try while a repost can still mend a failure.
+const EARLY_STAKE: f64 = 0.2;
+
+/// The prior for checked work, from a free agent to one at the going price or above.
+const CHECKED_PRIOR: (f64, f64) = (0.55, 0.8);
+
+/// The prior for unchecked work, from the cheapest bidder to the dearest.
+const UNCHECKED_PRIOR: (f64, f64) = (0.5, 0.9);
+
+/// Nobody is certain to fail or to pass.
+const CHANCE_LIMITS: (f64, f64) = (0.01, 0.99);
+
+/// The number of tasks without a failure that earns an agent a grace of 1.
+const GRACE_TASKS: usize = 200;
+
+/// The same for each bidder, where that is more, so that a crowd does not multiply the trials.
+const GRACE_TASKS_PER_BIDDER: usize = 30;
+
+/// A bidder is able if its chance is at least this share of the best.
+const ABLE: f64 = 1.0 / 3.0;
+
 pub(super) fn score(contest: &Contest, entries: &mut [Entry], reputation: &Reputation) -> Stakes {
-    let mut quotes: Vec<_> = entries.iter().map(|entry| entry.bid.price).collect();
-    quotes.sort_unstable_by(f64::total_cmp);
-    let stakes = stakes(contest, &quotes);
-    let weights = contest.weights;
-    for entry in entries {
-        let earned = entry.record.and_then(|record| record.prior);
-        let prior = match entry.candidate.quality {
-            Some(quality) => quality,
-            None if contest.checked => earned.unwrap_or(reputation.newcomer_prior()),
-            None => prior_from_price(entry.bid.price, &quotes),
-        };
-        let mut rate = prior;
-        if let Some(record) = entry.record {
-            rate = shrink(record.overall.evidence, rate, 5.0);
-            for work in domain::prefixes(contest.domain).map_while(|d| record.domains.get(d)) {
-                rate = shrink(work.evidence, rate, 50.0);
-            }
-            entry.bid.price *= reputation::price_factor(record, entry.bid.quote);
+    for Entry { record, bid, .. } in entries.iter_mut() {
+        if let Some(record) = record {
+            bid.price = reputation::expected_price(record, bid.quote);
         }
-        entry.bid.prior = prior;
-        entry.bid.chance = rate.clamp(0.01, 0.99).min(entry.bid.confidence);
-        entry.set_terms(
-            weights.alpha * entry.bid.chance * stakes.stake,
-            weights.beta * entry.bid.price,
-            weights.gamma * stakes.value * entry.bid.eta.secs_f64() / stakes.horizon.secs_f64(),
-        );
+    }
+    let prices = Prices::of(entries);
+    for entry in entries.iter_mut() {
+        judge(entry, contest, &prices, reputation);
+    }
+    let stakes = stakes(contest, prices.going, entries);
+    let etas = able(entries).map(|bid| bid.eta);
+    let quickest = etas.filter(|&eta| eta > Span::ZERO).min();
+    let Weights { alpha, beta, .. } = contest.weights;
+    for Entry { bid, .. } in entries {
+        bid.gain = alpha * bid.chance * stakes.stake;
+        bid.cost = beta * bid.price;
+        bid.retry = beta * (1.0 - bid.chance) * stakes.retry_price;
+        bid.delay = delay(bid.eta, quickest, contest.weights, &stakes);
     }
     stakes
 }
 
-fn stakes(contest: &Contest, quotes: &[f64]) -> Stakes {
-    let paid = quotes
-        .split_at(quotes.partition_point(|&quote| quote <= 0.0))
-        .1;
-    let derived = paid.get(paid.len() / 2).map_or(1.0, |median| 20.0 * median);
+/// What the bidders ask.
+struct Prices {
+    /// One for each bidder, lowest first.
+    sorted: Vec<f64>,
+    /// The price at or below which half of all the money asked lies. Unlike the median, it does
+    /// not fall when cheap names are added.
+    going: f64,
+}
+
+impl Prices {
+    fn of(entries: &[Entry]) -> Self {
+        let mut sorted: Vec<_> = entries.iter().map(|entry| asked(&entry.bid)).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let mut to_half = sorted.iter().sum::<f64>() / 2.0;
+        let going = sorted.iter().copied().find(|price| {
+            to_half -= price;
+            to_half <= 0.0
+        });
+        Self {
+            going: going.unwrap_or(0.0),
+            sorted,
+        }
+    }
+
+    /// What price alone suggests of a bidder's pass rate.
+    fn prior(&self, price: f64, checked: bool) -> f64 {
+        let ((low, high), dearness) = if checked {
+            (CHECKED_PRIOR, price / self.going.max(f64::MIN_POSITIVE))
+        } else {
+            let cheaper = self.sorted.partition_point(|&other| other < price);
+            let rivals = self.sorted.len().saturating_sub(1).max(1);
+            (UNCHECKED_PRIOR, cheaper as f64 / rivals as f64)
+        };
+        low + (high - low) * dearness.min(1.0)
+    }
+}
+
+/// A bid's price as a sign of skill and worth, which billing above the quote must not raise.
+fn asked(bid: &ScoredBid) -> f64 {
+    bid.price.min(bid.quote.dollars())
+}
+
+/// Works out a bidder's chance of passing.
+fn judge(entry: &mut Entry, contest: &Contest, prices: &Prices, reputation: &Reputation) {
+    let Entry {
+        candidate,
+        record,
+        bid,
+    } = entry;
+    let footing = reputation.footing(*record, bid.quote);
+    let from_price = || footing.trust * prices.prior(asked(bid), contest.checked);
+    bid.prior = candidate.quality.unwrap_or_else(from_price);
+    bid.rate = record.map_or(bid.prior, |record| {
+        reputation::pass_rate(record, contest.domain, bid.prior)
+    });
+    // A trial on a first try risks little. Later tries go only to agents that were once better.
+    let most_grace = match (
+        contest.checked,
+        contest.is_repost || contest.reposts_left == 0,
+    ) {
+        (false, _) => 0.0,
+        (true, true) => record.map_or(0.0, reputation::lost_form),
+        (true, false) => 1.0 - bid.rate,
+    };
+    let tasks = GRACE_TASKS.max(GRACE_TASKS_PER_BIDDER * prices.sorted.len());
+    bid.grace = (footing.since_failure as f64 / tasks as f64).min(most_grace);
+    let (least, most) = CHANCE_LIMITS;
+    bid.chance = (bid.rate + bid.grace)
+        .clamp(least, most)
+        .min(bid.confidence);
+}
+
+fn stakes(contest: &Contest, going_price: f64, entries: &[Entry]) -> Stakes {
+    let derived = if going_price > 0.0 {
+        VALUE_IN_PRICES * going_price
+    } else {
+        1.0
+    };
     let value = contest.value.map_or(derived, |value| value.dollars());
     let reposts_left = if contest.checked {
         contest.reposts_left
     } else {
         0
     };
+    let (stake, retry_price) = if reposts_left == 0 {
+        (value, 0.0)
+    } else {
+        let per_pass = able(entries).map(|bid| bid.price / merit(bid).max(CHANCE_LIMITS.0));
+        (
+            EARLY_STAKE * value,
+            per_pass.reduce(f64::min).unwrap_or(0.0),
+        )
+    };
     Stakes {
         value,
         derived: contest.value.is_none(),
-        stake: value / 3_f64.powi(reposts_left.min(100) as i32),
+        stake,
         reposts_left,
         checked: contest.checked,
-        horizon: contest.time_left.max(Span::from_millis(1)),
+        time_left: contest.time_left,
+        going_price,
+        retry_price,
     }
 }
 
-fn prior_from_price(quote: f64, quotes: &[f64]) -> f64 {
-    let cheaper = quotes.partition_point(|&other| other < quote);
-    0.5 + 0.4 * cheaper as f64 / quotes.len().saturating_sub(1).max(1) as f64
+/// A bid's chance without its grace.
+fn merit(bid: &ScoredBid) -> f64 {
+    bid.rate.min(bid.chance)
 }
 
-fn shrink(evidence: Evidence, prior: f64, weight: f64) -> f64 {
-    (evidence.passes + weight * prior) / (evidence.tries + weight)
+/// The bids that others are measured against. A hopeless bidder sets no standard, however cheap
+/// or quick it is.
+fn able<'a>(entries: &'a [Entry]) -> impl Iterator<Item = &'a ScoredBid> {
+    let bids = entries.iter().map(|entry| &entry.bid);
+    let best = bids.clone().map(merit).fold(0.0, f64::max);
+    bids.filter(move |bid| merit(bid) >= ABLE * best)
+}
+
+/// What a bidder's time costs. The deadline always counts. Weights that put time above price
+/// also charge for being slower than the quickest, since a distant deadline tells none apart.
+fn delay(eta: Span, quickest: Option<Span>, weights: Weights, stakes: &Stakes) -> f64 {
+    let Weights { alpha, beta, gamma } = weights;
+    let time_left = stakes.time_left.max(Span::from_millis(1));
+    let lateness = gamma * stakes.value * eta.secs_f64() / time_left.secs_f64();
+    match quickest {
+        Some(quickest) if gamma > beta && eta > quickest => {
+            // Below 1, so that no speed makes up for always failing.
+            let haste = (gamma - beta) / (gamma + alpha);
+            let slowness = 1.0 - quickest.secs_f64() / eta.secs_f64();
+            lateness + haste * slowness * (alpha * stakes.stake + beta * stakes.retry_price)
+        }
+        _ => lateness,
+    }
 }

@@ -2,6 +2,8 @@
 
 mod learned;
 mod order;
+#[cfg(test)]
+mod tests;
 mod textbook;
 
 use tenderbus_proto::{AgentRecord, Money, Ranking, Rule, ScoredBid, Span, Weights};
@@ -90,6 +92,9 @@ pub fn rank(contest: &Contest, candidates: &[Candidate], reputation: &Reputation
         Rule::Utility => textbook::score_utility(contest.weights, &mut entries),
         Rule::Confidence => textbook::score_confidence(&mut entries),
     }
+    for Entry { bid, .. } in &mut entries {
+        bid.score = bid.gain - bid.cost - bid.retry - bid.delay;
+    }
     Ranking {
         rule: contest.rule.into(),
         weights: contest.weights,
@@ -118,10 +123,5 @@ impl<'a> Entry<'a> {
             record,
             bid,
         }
-    }
-
-    fn set_terms(&mut self, gain: f64, cost: f64, delay: f64) {
-        (self.bid.gain, self.bid.cost, self.bid.delay) = (gain, cost, delay);
-        self.bid.score = gain - cost - delay;
     }
 }

@@ -1,18 +1,29 @@
 //! What the market has learned of its agents: a deterministic fold over outcomes.
 
+mod belief;
 mod record;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
-use tenderbus_proto::{AgentRecord, Evidence, Outcome, Span, Standings};
+use tenderbus_proto::{AgentRecord, Money, Outcome, Probation, Span, Standings};
 
-pub use record::{MAX_DOMAINS, counts, price_factor};
+pub(crate) use belief::{expected_price, lost_form, pass_rate};
+pub use record::{MAX_DOMAINS, counts};
+
+/// How many first jobs' worth of good faith a price band starts with.
+const GOOD_FAITH: f64 = 5.0;
+
+/// The share of first jobs that a price band must pass to keep the market's whole trust.
+const FAIR_START: f64 = 0.5;
 
 /// The records of every agent that has worked in a shard.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reputation {
     through: u64,
-    probation: Evidence,
+    clock: u64,
+    probation: BTreeMap<u32, Probation>,
     agents: BTreeMap<String, AgentRecord>,
 }
 
@@ -26,16 +37,23 @@ impl Reputation {
             };
             self.agents.insert(outcome.agent.clone(), record);
         }
-        let newcomer_prior = self.newcomer_prior();
         let Some(record) = self.agents.get_mut(&outcome.agent) else {
             return;
         };
-        if let (None, Some(passed)) = (record.prior, outcome.passed) {
-            record.prior = Some(newcomer_prior);
-            self.probation.passes += f64::from(passed);
-            self.probation.tries += record::weight(passed, outcome.repost);
+        if outcome.passed.is_some() && !outcome.repost && !outcome.correction {
+            self.clock += 1;
         }
-        record::learn(record, outcome);
+        if let (None, Some(passed)) = (record.trust, outcome.passed) {
+            let band = self.probation.entry(price_band(outcome.quote)).or_default();
+            record.trust = Some(trust_in(band));
+            record.failed_at = self.clock;
+            band.first_jobs.attempts += 1;
+            band.first_jobs.passes += u64::from(passed);
+            if !passed {
+                band.failed_at = self.clock;
+            }
+        }
+        record::learn(record, outcome, self.clock);
     }
 
     /// Notes that the outcomes of the journal's entries up to `entry` have been recorded.
@@ -53,6 +71,7 @@ impl Reputation {
     pub fn update(&mut self, standings: Standings) {
         if standings.through >= self.through {
             self.through = standings.through;
+            self.clock = standings.clock;
             self.probation = standings.probation;
         }
         for record in standings.agents {
@@ -73,7 +92,8 @@ impl Reputation {
         let records = agents.into_iter().filter_map(|name| self.agent(name));
         Standings {
             through: self.through,
-            probation: self.probation,
+            clock: self.clock,
+            probation: self.probation.clone(),
             agents: records.cloned().collect(),
         }
     }
@@ -95,10 +115,39 @@ impl Reputation {
         Some(Span::from_secs_f64(pace.mean_seconds))
     }
 
-    /// The pass rate to expect of a name with no checked work.
-    pub(crate) fn newcomer_prior(&self) -> f64 {
-        (4.0 + self.probation.passes) / (5.0 + self.probation.tries)
+    /// How a bidder stands. A name with no checked work answers for the newcomers before it at
+    /// the same price, so an agent gains nothing by dropping a bad name.
+    pub(crate) fn footing(&self, record: Option<&AgentRecord>, quote: Money) -> Footing {
+        let own = record.and_then(|record| Some((record.trust?, record.failed_at)));
+        let (trust, failed_at) = own.unwrap_or_else(|| {
+            let band = self.probation.get(&price_band(quote));
+            band.map_or((1.0, 0), |band| (trust_in(band), band.failed_at))
+        });
+        Footing {
+            trust,
+            since_failure: self.clock.saturating_sub(failed_at),
+        }
     }
+}
+
+/// What the market holds for or against a name, apart from its own passes and failures.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Footing {
+    /// The share of the usual prior that it gets.
+    pub trust: f64,
+    /// How many tasks the market has checked since it last failed.
+    pub since_failure: u64,
+}
+
+/// Prices within a factor of two share a band.
+fn price_band(quote: Money) -> u32 {
+    quote.nanos().checked_ilog2().map_or(0, |log| log + 1)
+}
+
+fn trust_in(band: &Probation) -> f64 {
+    let jobs = band.first_jobs;
+    let rate = (jobs.passes as f64 + GOOD_FAITH * FAIR_START) / (jobs.attempts as f64 + GOOD_FAITH);
+    (rate / FAIR_START).min(1.0)
 }
 
 impl From<Standings> for Reputation {

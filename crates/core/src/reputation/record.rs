@@ -1,6 +1,6 @@
 //! How one outcome changes one agent's record.
 
-use tenderbus_proto::{AgentRecord, Money, Outcome, Pace, Span, WorkRecord};
+use tenderbus_proto::{AgentRecord, Outcome, Pace, Span, WorkRecord};
 
 use crate::domain;
 
@@ -11,7 +11,14 @@ pub const MAX_DOMAINS: usize = 128;
 const HISTORY: usize = 40;
 
 /// What is left of earlier evidence after each new outcome.
-const DECAY: f64 = 0.98;
+const DECAY: f64 = 0.99;
+
+/// What a failure on a repost counts for. A task that has beaten another agent is a hard one, so
+/// failing it says less.
+const REPOST_FAILURE: f64 = 1.0 / 3.0;
+
+/// The failures that an agent's best form is charged, so that a lucky start does not set it.
+const FORM_HANDICAP: f64 = 3.0;
 
 /// The number of recent attempts that an agent's pace averages over.
 const PACE_WINDOW: u64 = 20;
@@ -24,28 +31,11 @@ pub fn counts(work: &WorkRecord) -> (u64, u64) {
     )
 }
 
-/// What a dollar that the agent quotes has come to on the bill. `quote` counts as two honest
-/// bills, so that one surprise does not decide it.
-pub fn price_factor(record: &AgentRecord, quote: Money) -> f64 {
-    let trust = 2.0 * quote.dollars();
-    let quoted = record.quoted.dollars() + trust;
-    if quoted > 0.0 {
-        (record.billed.dollars() + trust) / quoted
-    } else {
-        1.0
-    }
-}
-
-/// How much an outcome counts. A task that has beaten another agent is a hard one, so failing it
-/// says less.
-pub(super) fn weight(passed: bool, repost: bool) -> f64 {
-    if repost && !passed { 0.5 } else { 1.0 }
-}
-
-pub(super) fn learn(record: &mut AgentRecord, outcome: &Outcome) {
+pub(super) fn learn(record: &mut AgentRecord, outcome: &Outcome, clock: u64) {
     record.revision += 1;
     record.last_at = record.last_at.max(outcome.at);
     if let Some(billed) = outcome.billed {
+        record.bills += 1;
         record.quoted += outcome.quote;
         record.billed += billed;
     }
@@ -54,7 +44,17 @@ pub(super) fn learn(record: &mut AgentRecord, outcome: &Outcome) {
     }
     if let Some(passed) = outcome.passed {
         learn_verdict(record, outcome, passed);
+        record.best_form = record.best_form.max(form(record));
+        if !passed {
+            record.failed_at = clock;
+        }
     }
+}
+
+/// An agent's recent pass rate, taken cautiously.
+pub(super) fn form(record: &AgentRecord) -> f64 {
+    let evidence = record.overall.evidence;
+    evidence.passes / (evidence.tries + FORM_HANDICAP)
 }
 
 fn learn_verdict(record: &mut AgentRecord, outcome: &Outcome, passed: bool) {
@@ -84,8 +84,13 @@ fn learn_verdict(record: &mut AgentRecord, outcome: &Outcome, passed: bool) {
 }
 
 fn count(work: &mut WorkRecord, outcome: &Outcome, passed: bool) {
+    let weight = if outcome.repost && !passed {
+        REPOST_FAILURE
+    } else {
+        1.0
+    };
     work.evidence.passes = DECAY * work.evidence.passes + f64::from(passed);
-    work.evidence.tries = DECAY * work.evidence.tries + weight(passed, outcome.repost);
+    work.evidence.tries = DECAY * work.evidence.tries + weight;
     work.claimed += outcome.confidence;
     let tally = if outcome.repost {
         &mut work.reposts
