@@ -6,13 +6,16 @@ use super::{Contest, Entry};
 use crate::reputation::{self, Reputation};
 
 /// The value of a task that states none, in going prices.
-const VALUE_IN_PRICES: f64 = 5.0;
+const VALUE_IN_PRICES: f64 = 4.0;
+
+/// Prices within this ratio count as one.
+const SAME_PRICE: f64 = 1.02;
 
 /// The share of the value that rides on a try while a repost can still mend a failure.
 const EARLY_STAKE: f64 = 0.2;
 
 /// The prior for checked work, from a free agent to one at the going price or above.
-const CHECKED_PRIOR: (f64, f64) = (0.55, 0.8);
+const CHECKED_PRIOR: (f64, f64) = (0.5, 0.8);
 
 /// The prior for unchecked work, from the cheapest bidder to the dearest.
 const UNCHECKED_PRIOR: (f64, f64) = (0.5, 0.9);
@@ -25,6 +28,9 @@ const GRACE_TASKS: usize = 200;
 
 /// The same for each bidder, where that is more, so that a crowd does not multiply the trials.
 const GRACE_TASKS_PER_BIDDER: usize = 30;
+
+/// The most of the value that being slower than the quickest can cost.
+const HASTE: f64 = 0.5;
 
 /// A bidder is able if its chance is at least this share of the best.
 const ABLE: f64 = 1.0 / 3.0;
@@ -56,8 +62,7 @@ pub(super) fn score(contest: &Contest, entries: &mut [Entry], reputation: &Reput
 struct Prices {
     /// One for each bidder, lowest first.
     sorted: Vec<f64>,
-    /// The price at or below which half of all the money asked lies. Unlike the median, it does
-    /// not fall when cheap names are added.
+    /// See [`going_price`].
     going: f64,
 }
 
@@ -65,13 +70,8 @@ impl Prices {
     fn of(entries: &[Entry]) -> Self {
         let mut sorted: Vec<_> = entries.iter().map(|entry| asked(&entry.bid)).collect();
         sorted.sort_unstable_by(f64::total_cmp);
-        let mut to_half = sorted.iter().sum::<f64>() / 2.0;
-        let going = sorted.iter().copied().find(|price| {
-            to_half -= price;
-            to_half <= 0.0
-        });
         Self {
-            going: going.unwrap_or(0.0),
+            going: going_price(sorted.clone()),
             sorted,
         }
     }
@@ -89,6 +89,18 @@ impl Prices {
     }
 }
 
+/// The price at or below which half of all the money asked lies, counting prices that are nearly
+/// the same once. Unlike the median, it hardly falls when cheap names are added.
+fn going_price(mut sorted: Vec<f64>) -> f64 {
+    sorted.dedup_by(|higher, lower| *higher <= *lower * SAME_PRICE);
+    let mut to_half = sorted.iter().sum::<f64>() / 2.0;
+    let middle = sorted.into_iter().find(|price| {
+        to_half -= price;
+        to_half <= 0.0
+    });
+    middle.unwrap_or(0.0)
+}
+
 /// A bid's price as a sign of skill and worth, which billing above the quote must not raise.
 fn asked(bid: &ScoredBid) -> f64 {
     bid.price.min(bid.quote.dollars())
@@ -101,7 +113,7 @@ fn judge(entry: &mut Entry, contest: &Contest, prices: &Prices, reputation: &Rep
         record,
         bid,
     } = entry;
-    let footing = reputation.footing(*record, bid.quote);
+    let footing = reputation.footing(*record, bid.quote, contest.is_repost);
     let from_price = || footing.trust * prices.prior(asked(bid), contest.checked);
     bid.prior = candidate.quality.unwrap_or_else(from_price);
     bid.rate = record.map_or(bid.prior, |record| {
@@ -158,7 +170,7 @@ fn stakes(contest: &Contest, going_price: f64, entries: &[Entry]) -> Stakes {
 }
 
 /// A bid's chance without its grace.
-fn merit(bid: &ScoredBid) -> f64 {
+pub(super) fn merit(bid: &ScoredBid) -> f64 {
     bid.rate.min(bid.chance)
 }
 
@@ -166,22 +178,26 @@ fn merit(bid: &ScoredBid) -> f64 {
 /// or quick it is.
 fn able<'a>(entries: &'a [Entry]) -> impl Iterator<Item = &'a ScoredBid> {
     let bids = entries.iter().map(|entry| &entry.bid);
-    let best = bids.clone().map(merit).fold(0.0, f64::max);
-    bids.filter(move |bid| merit(bid) >= ABLE * best)
+    let least = least_able(bids.clone());
+    bids.filter(move |bid| merit(bid) >= least)
+}
+
+/// The least merit that counts as able among these bids.
+pub(super) fn least_able<'a>(bids: impl Iterator<Item = &'a ScoredBid>) -> f64 {
+    ABLE * bids.map(merit).fold(0.0, f64::max)
 }
 
 /// What a bidder's time costs. The deadline always counts. Weights that put time above price
 /// also charge for being slower than the quickest, since a distant deadline tells none apart.
 fn delay(eta: Span, quickest: Option<Span>, weights: Weights, stakes: &Stakes) -> f64 {
-    let Weights { alpha, beta, gamma } = weights;
+    let Weights { beta, gamma, .. } = weights;
     let time_left = stakes.time_left.max(Span::from_millis(1));
     let lateness = gamma * stakes.value * eta.secs_f64() / time_left.secs_f64();
     match quickest {
         Some(quickest) if gamma > beta && eta > quickest => {
-            // Below 1, so that no speed makes up for always failing.
-            let haste = (gamma - beta) / (gamma + alpha);
+            let haste = HASTE * (gamma - beta) / gamma;
             let slowness = 1.0 - quickest.secs_f64() / eta.secs_f64();
-            lateness + haste * slowness * (alpha * stakes.stake + beta * stakes.retry_price)
+            lateness + haste * slowness * stakes.value
         }
         _ => lateness,
     }

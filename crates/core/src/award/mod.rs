@@ -103,6 +103,12 @@ pub fn rank(contest: &Contest, candidates: &[Candidate], reputation: &Reputation
     }
 }
 
+/// Whether a bid has enough of a chance, beside the others in `ranking`, to be worth a task while
+/// better bidders are busy. Only the `learned` rule knows of any that has not.
+pub fn is_able(bid: &ScoredBid, ranking: &Ranking) -> bool {
+    learned::merit(bid) >= learned::least_able(ranking.bids.iter())
+}
+
 impl<'a> Entry<'a> {
     fn new(candidate: &'a Candidate, domain: &str, reputation: &'a Reputation) -> Self {
         let record = reputation.agent(candidate.agent);

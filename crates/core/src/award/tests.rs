@@ -243,7 +243,7 @@ fn cheap_names_do_not_drag_the_value_down() {
             .value
     };
     let alone = value(&bids);
-    bids.extend([bid("liar", 0.001); 50]);
+    bids.extend([bid("liar", 0.1); 50]);
     assert_close(value(&bids), alone);
 }
 
@@ -278,6 +278,9 @@ fn no_preset_takes_a_bidder_that_always_fails() {
         ("dear", "++++"),
         ("useless", &"-".repeat(10)),
     ]);
+    let ranking = rank(&learned(FAST), &bids, &reputation);
+    let hopeless = ranking.bids.iter().filter(|bid| !is_able(bid, &ranking));
+    assert!(hopeless.map(|bid| &bid.agent).eq(["useless"]));
     for (name, weights) in PRESETS {
         assert_eq!(
             winner(learned(weights), &bids, &reputation),

@@ -6,28 +6,39 @@ use super::record;
 use crate::domain;
 
 /// How many tries the prior counts as.
-const PRIOR_WEIGHT: f64 = 8.0;
+const PRIOR_WEIGHT: f64 = 5.0;
 
-/// How many tries the wider domain counts as, against the evidence of a narrower one.
+/// How many tries a wider record counts as, against the evidence of a narrower one.
 const PARENT_WEIGHT: f64 = 5.0;
+
+/// How many standard deviations of a domain's record are put down to luck.
+const DOMAIN_LUCK: f64 = 1.5;
+
+/// The same, for recent form.
+const RECENT_LUCK: f64 = 1.0;
 
 /// How many honest bills a quote counts as, so that one surprise does not decide the price.
 const QUOTE_WEIGHT: f64 = 2.0;
 
-/// The agent's likely pass rate in `domain`: its rate over all work, refined by each prefix.
+/// The agent's likely pass rate in `domain`: its rate over all work, shifted by each prefix
+/// of the domain and by its recent form.
 pub(crate) fn pass_rate(record: &AgentRecord, domain: &str, prior: f64) -> f64 {
     let Evidence { passes, tries } = record.overall.evidence;
     let overall = (passes + PRIOR_WEIGHT * prior) / (tries + PRIOR_WEIGHT);
     let known = domain::prefixes(domain).map_while(|prefix| record.domains.get(prefix));
-    known.fold(overall, |rate, work| refine(rate, work.evidence))
+    let in_domain = known.fold(overall, |rate, work| {
+        rate + shift(rate, work.evidence, DOMAIN_LUCK)
+    });
+    (in_domain + shift(overall, record.recent, RECENT_LUCK)).clamp(0.0, 1.0)
 }
 
-/// Moves `rate` by the passes that luck, to one standard deviation, does not explain. A
-/// specialist thus shows within a few tasks, and an all-rounder's domains add little noise.
-fn refine(rate: f64, Evidence { passes, tries }: Evidence) -> f64 {
+/// How far a part of the evidence moves `rate`. Only the passes count that luck, to `deviations`
+/// standard deviations, does not explain. A specialist or a slump thus shows within a few tasks,
+/// and a steady all-rounder gets little noise.
+fn shift(rate: f64, Evidence { passes, tries }: Evidence, deviations: f64) -> f64 {
     let surprise = passes - rate * tries;
-    let luck = (rate * (1.0 - rate) * tries).max(0.0).sqrt();
-    rate + (surprise.abs() - luck).max(0.0).copysign(surprise) / (tries + PARENT_WEIGHT)
+    let luck = deviations * (rate * (1.0 - rate) * tries).max(0.0).sqrt();
+    (surprise.abs() - luck).max(0.0).copysign(surprise) / (tries + PARENT_WEIGHT)
 }
 
 /// How far the agent's pass rate has fallen from the best that it has shown.

@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use tenderbus_proto::{AgentRecord, Money, Outcome, Probation, Span, Standings};
+use tenderbus_proto::{AgentRecord, Message, Money, Outcome, Probation, Span, Standings};
 
 pub(crate) use belief::{expected_price, lost_form, pass_rate};
 pub use record::{MAX_DOMAINS, counts};
@@ -28,6 +28,16 @@ pub struct Reputation {
 }
 
 impl Reputation {
+    /// The format of a checkpoint. It rises whenever the fold changes, so that the records are
+    /// rebuilt from the journal.
+    pub const FORMAT: u32 = 1;
+
+    /// The records in a checkpoint, unless it is of another format or damaged.
+    pub fn from_checkpoint(format: u32, bytes: &[u8]) -> Option<Self> {
+        let standings = Standings::decode(bytes).ok()?;
+        (format == Self::FORMAT).then(|| standings.into())
+    }
+
     /// Learns from one outcome.
     pub fn record(&mut self, outcome: &Outcome) {
         if !self.agents.contains_key(&outcome.agent) {
@@ -46,7 +56,7 @@ impl Reputation {
         if let (None, Some(passed)) = (record.trust, outcome.passed) {
             let band = self.probation.entry(price_band(outcome.quote)).or_default();
             record.trust = Some(trust_in(band));
-            record.failed_at = self.clock;
+            (record.failed_at, record.failed_first_try_at) = (self.clock, self.clock);
             band.first_jobs.attempts += 1;
             band.first_jobs.passes += u64::from(passed);
             if !passed {
@@ -117,8 +127,21 @@ impl Reputation {
 
     /// How a bidder stands. A name with no checked work answers for the newcomers before it at
     /// the same price, so an agent gains nothing by dropping a bad name.
-    pub(crate) fn footing(&self, record: Option<&AgentRecord>, quote: Money) -> Footing {
-        let own = record.and_then(|record| Some((record.trust?, record.failed_at)));
+    pub(crate) fn footing(
+        &self,
+        record: Option<&AgentRecord>,
+        quote: Money,
+        repost: bool,
+    ) -> Footing {
+        let own = record.and_then(|record| {
+            // Reposts are hard, so failing them must not put off a trial on an ordinary task.
+            let failed_at = if repost {
+                record.failed_at
+            } else {
+                record.failed_first_try_at
+            };
+            Some((record.trust?, failed_at))
+        });
         let (trust, failed_at) = own.unwrap_or_else(|| {
             let band = self.probation.get(&price_band(quote));
             band.map_or((1.0, 0), |band| (trust_in(band), band.failed_at))

@@ -1,6 +1,6 @@
 //! How one outcome changes one agent's record.
 
-use tenderbus_proto::{AgentRecord, Outcome, Pace, Span, WorkRecord};
+use tenderbus_proto::{AgentRecord, Evidence, Outcome, Pace, Span, WorkRecord};
 
 use crate::domain;
 
@@ -13,12 +13,15 @@ const HISTORY: usize = 40;
 /// What is left of earlier evidence after each new outcome.
 const DECAY: f64 = 0.99;
 
+/// The same, for recent form.
+const RECENT_DECAY: f64 = 0.9;
+
 /// What a failure on a repost counts for. A task that has beaten another agent is a hard one, so
 /// failing it says less.
-const REPOST_FAILURE: f64 = 1.0 / 3.0;
+const REPOST_FAILURE: f64 = 0.2;
 
 /// The failures that an agent's best form is charged, so that a lucky start does not set it.
-const FORM_HANDICAP: f64 = 3.0;
+const FORM_HANDICAP: f64 = 8.0;
 
 /// The number of recent attempts that an agent's pace averages over.
 const PACE_WINDOW: u64 = 20;
@@ -48,6 +51,9 @@ pub(super) fn learn(record: &mut AgentRecord, outcome: &Outcome, clock: u64) {
         if !passed {
             record.failed_at = clock;
         }
+        if !passed && !outcome.repost {
+            record.failed_first_try_at = clock;
+        }
     }
 }
 
@@ -68,6 +74,7 @@ fn learn_verdict(record: &mut AgentRecord, outcome: &Outcome, passed: bool) {
         }
     };
     apply(&mut record.overall);
+    weigh(&mut record.recent, outcome, passed, RECENT_DECAY);
     for prefix in domain::prefixes(&outcome.domain) {
         match record.domains.get_mut(prefix) {
             Some(work) => apply(work),
@@ -83,14 +90,18 @@ fn learn_verdict(record: &mut AgentRecord, outcome: &Outcome, passed: bool) {
     record.history.push(passed);
 }
 
-fn count(work: &mut WorkRecord, outcome: &Outcome, passed: bool) {
+fn weigh(evidence: &mut Evidence, outcome: &Outcome, passed: bool, decay: f64) {
     let weight = if outcome.repost && !passed {
         REPOST_FAILURE
     } else {
         1.0
     };
-    work.evidence.passes = DECAY * work.evidence.passes + f64::from(passed);
-    work.evidence.tries = DECAY * work.evidence.tries + weight;
+    evidence.passes = decay * evidence.passes + f64::from(passed);
+    evidence.tries = decay * evidence.tries + weight;
+}
+
+fn count(work: &mut WorkRecord, outcome: &Outcome, passed: bool) {
+    weigh(&mut work.evidence, outcome, passed, DECAY);
     work.claimed += outcome.confidence;
     let tally = if outcome.repost {
         &mut work.reposts
