@@ -3,6 +3,7 @@
 mod number;
 mod problem;
 mod record;
+mod review;
 pub mod sheet;
 pub mod table;
 mod task;
@@ -11,6 +12,7 @@ mod template;
 pub mod terms;
 mod text;
 mod value;
+mod vote;
 
 pub use problem::{Problem, Refused};
 pub use record::Record;
@@ -18,3 +20,4 @@ pub use task::task_from_json;
 pub use template::Template;
 pub use text::decode;
 pub use value::{Fault, Field, nearest, unknown_name};
+pub use vote::VoteRecord;

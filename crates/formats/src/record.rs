@@ -3,6 +3,9 @@
 use serde::Serialize;
 use tenderbus_proto::{Attempt, Money, Reason, Task, Verdict};
 
+use crate::VoteRecord;
+use crate::review::NoteRecord;
+
 /// The public record of a task.
 #[derive(Clone, Debug, Serialize)]
 pub struct Record<'a> {
@@ -16,6 +19,12 @@ pub struct Record<'a> {
     attempts: Vec<AttemptRecord<'a>>,
     domain: &'a str,
     batch: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    payer: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<&'a str>,
+    #[serde(flatten)]
+    vote: Option<VoteRecord<'a>>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +45,17 @@ struct AttemptRecord<'a> {
     estimated: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     overrun: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reviews: Vec<NoteRecord<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settlement: Option<SettlementRecord>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct SettlementRecord {
+    action: &'static str,
+    /// Null if no row matched.
+    row: Option<u32>,
 }
 
 impl<'a> Record<'a> {
@@ -52,6 +72,9 @@ impl<'a> Record<'a> {
             attempts: task.attempts.iter().map(AttemptRecord::new).collect(),
             domain: &task.spec.domain,
             batch: unless_empty(&task.batch),
+            payer: unless_empty(&task.payer),
+            parent: unless_empty(&task.spec.parent),
+            vote: VoteRecord::new(task),
         }
     }
 }
@@ -77,6 +100,11 @@ impl<'a> AttemptRecord<'a> {
             seconds: attempt.took.map(|took| took.secs_f64()),
             estimated: attempt.estimated,
             overrun: overrun.map(Money::dollars),
+            reviews: attempt.reviews.iter().map(NoteRecord::new).collect(),
+            settlement: attempt.settlement.map(|settlement| SettlementRecord {
+                action: settlement.action().name(),
+                row: Some(settlement.row).filter(|&row| row > 0),
+            }),
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use tenderbus_proto::{Check, TaskSpec, limits};
 
-use crate::{Fault, Field, terms, unknown_name};
+use crate::{Fault, Field, review, terms, unknown_name, vote};
 
-const OWN_NAMES: [&str; 5] = ["id", "domain", "prompt", "check", "files"];
+const OWN_NAMES: [&str; 7] = [
+    "id", "domain", "prompt", "check", "files", "review", "parent",
+];
 
 /// The kinds of check. A table has no nesting, so each may also stand beside `prompt`.
 const CHECK_NAMES: [&str; 5] = ["equals", "contains", "regex", "schema", "run"];
@@ -19,6 +21,9 @@ pub fn task_from_json(json: &[u8]) -> Result<TaskSpec, Fault> {
     let json = str::from_utf8(json).map_err(|error| Fault::new(format!("not UTF-8: {error}")))?;
     let fields = Field::all_in(json.trim_start_matches('\u{feff}'))
         .map_err(|error| Fault::new(format!("not a task in JSON: {error}")))?;
+    if vote::is_vote(&fields) {
+        return vote::from_fields(&fields, &[]);
+    }
     let mut task = TaskSpec::default();
     for field in &fields {
         set(&mut task, field)?;
@@ -65,6 +70,8 @@ pub(crate) fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
         "files" => {
             return Err(field.fault("names paths, which no service opens; use `tenderbus submit`"));
         }
+        "review" => task.review = review::read(field)?.map(Box::new),
+        "parent" => task.parent = field.text()?.into(),
         "check" => {
             for member in field.members(r#"{"equals": "51"}"#)? {
                 set_check(task, &member)?;

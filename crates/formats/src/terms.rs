@@ -6,9 +6,24 @@ use tenderbus_proto::{Assign, AuctionKind, Rule, Terms, Weights};
 use crate::{Fault, Field, unknown_name};
 
 /// The names that [`set`] knows.
-pub const NAMES: [&str; 14] = [
-    "max_cost", "value", "deadline", "max_wait", "agent", "agents", "role", "assign", "rule",
-    "weights", "auction", "reposts", "priority", "zdr",
+pub const NAMES: [&str; 17] = [
+    "max_cost",
+    "value",
+    "deadline",
+    "max_wait",
+    "agent",
+    "agents",
+    "role",
+    "assign",
+    "rule",
+    "weights",
+    "auction",
+    "reposts",
+    "priority",
+    "zdr",
+    "payer",
+    "auto_approve",
+    "max_turns",
 ];
 
 const ASSIGNS: [(&str, Assign); 2] = [("bid", Assign::Bid), ("role", Assign::Role)];
@@ -36,6 +51,9 @@ pub fn set(terms: &mut Terms, field: &Field<'_>) -> Result<(), Fault> {
         "reposts" => terms.reposts = Some(field.whole(0, MAX_REPOSTS)?),
         "priority" => terms.priority = Some(field.whole(i32::MIN, i32::MAX)?),
         "zdr" => terms.zdr = Some(field.flag()?),
+        "payer" => terms.payer = Some(field.word()?),
+        "auto_approve" => terms.auto_approve = Some(field.flag()?),
+        "max_turns" => terms.max_turns = Some(field.whole(1, u32::MAX)?),
         other => return Err(unknown_name("term", other, &NAMES)),
     }
     Ok(())

@@ -1,4 +1,15 @@
-use crate::{Ballot, Deadlock, Decider};
+use crate::{Ballot, Deadlock, Decider, ReviewNote};
+
+impl ReviewNote {
+    /// The reviewer's verdict as records name it.
+    pub fn verdict_name(&self) -> &'static str {
+        match self.approved {
+            Some(true) => "approve",
+            Some(false) => "revise",
+            None => "unreadable",
+        }
+    }
+}
 
 impl Ballot {
     /// Whether the ballot is counted.

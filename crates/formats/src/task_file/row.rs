@@ -7,7 +7,7 @@ use tenderbus_proto::{Message, TaskSpec};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Recipe;
-use crate::{Fault, Field, task, template};
+use crate::{Fault, Field, task, template, vote};
 
 /// Fields whose names are also everyday column titles. Under a template such a column is data: an
 /// invoice's `value` or `deadline` must not steer the auction.
@@ -54,6 +54,9 @@ impl<'r> RowReader<'r> {
     }
 
     pub fn task(&mut self, row: &[Field<'_>]) -> Read {
+        if self.recipe.template.is_none() && vote::is_vote(row) {
+            return Ok((vote::from_fields(row, &self.recipe.defaults)?, Vec::new()));
+        }
         let mut task = TaskSpec::default();
         self.set_defaults(&mut task, row)?;
         self.set_own_fields(&mut task, row)?;

@@ -7,10 +7,11 @@ use tenderbus_proto::{Money, Profile, Span, Tariff};
 use super::section::{self, Section};
 use super::{ConfigError, Worker, worker};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "name",
     "domains",
     "price",
+    "pay",
     "quality",
     "slots",
     "timeout",
@@ -27,6 +28,7 @@ const KEYS: [&str; 17] = [
     "zdr",
 ];
 
+const PAY: [(&str, bool); 2] = [("per_attempt", false), ("on_approval", true)];
 const DEFAULT_TIMEOUT: Span = Span::from_secs(10 * 60);
 const DEFAULT_MAX_OUTPUT_TOKENS: u32 = 8192;
 
@@ -41,6 +43,8 @@ pub struct AgentConfig {
     pub worker: Worker,
     /// What it charges.
     pub tariff: Tariff,
+    /// Whether its pay is escrowed, and released only for accepted work.
+    pub paid_on_approval: bool,
     /// The operator's starting belief in its pass rate.
     pub quality: Option<f64>,
     /// Tasks at once, per instance.
@@ -108,6 +112,7 @@ impl AgentConfig {
         Ok(Self {
             domains: section.require("domains", r#"["*"]"#, domains)?,
             tariff: tariff(section, &name, &worker)?,
+            paid_on_approval: section.get("pay", |f| f.choice(&PAY))?.unwrap_or(false),
             quality: section.get("quality", |f| f.share())?,
             slots: section.get("slots", section::slots)?.unwrap_or(1),
             timeout: (section.get("timeout", |f| f.positive_span())?).unwrap_or(DEFAULT_TIMEOUT),
@@ -137,6 +142,7 @@ impl AgentConfig {
             domains: self.domains.clone(),
             roles: self.roles.clone(),
             tariff: self.tariff,
+            paid_on_approval: self.paid_on_approval,
             zdr: self.zdr,
             context_tokens: self.context_tokens,
             max_output_tokens: self.max_output_tokens,
@@ -147,7 +153,6 @@ impl AgentConfig {
             accepts_images: self.accepts.contains(&Input::Image),
             accepts_pdf: self.accepts.contains(&Input::Pdf),
             edits_workspaces: matches!(self.worker, Worker::Command(_)),
-            ..Profile::default()
         }
     }
 }

@@ -5,9 +5,11 @@
 mod agent;
 mod check;
 mod market;
+mod money;
 mod section;
 #[cfg(test)]
 mod tests;
+mod webhook;
 mod worker;
 mod workspace;
 
@@ -15,7 +17,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tenderbus_core::settings::{ListedAgent, Mode, Settings};
+use tenderbus_core::settings::{ListedAgent, ListedWallet, Mode, Settings};
+use tenderbus_core::tables::Tables;
 use tenderbus_formats::Fault;
 use tenderbus_proto::Catalog;
 
@@ -23,13 +26,22 @@ pub use self::agent::{AgentConfig, Bidding, Input};
 pub use self::check::CheckConfig;
 pub use self::market::MarketConfig;
 use self::section::{Document, Section};
+pub use self::webhook::{WebhookConfig, WebhookFormat};
 pub use self::worker::{CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker};
 pub use self::workspace::WorkspaceConfig;
 
 /// Where the config is, unless `--config` says otherwise.
 pub const DEFAULT_PATH: &str = "tenderbus.toml";
 
-const KEYS: [&str; 4] = ["agent", "check", "market", "workspace"];
+const KEYS: [&str; 7] = [
+    "agent",
+    "check",
+    "market",
+    "tables",
+    "wallet",
+    "webhook",
+    "workspace",
+];
 
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +84,12 @@ pub struct Config {
     pub workspaces: BTreeMap<String, WorkspaceConfig>,
     /// The `[market]` table.
     pub market: MarketConfig,
+    /// The `[[wallet]]` tables, in order.
+    pub wallets: Vec<ListedWallet>,
+    /// The decision tables, as `[tables]` leaves them.
+    pub tables: Tables,
+    /// The `[webhook]` table.
+    pub webhook: Option<WebhookConfig>,
 }
 
 impl Default for Config {
@@ -83,6 +101,9 @@ impl Default for Config {
             checks: BTreeMap::new(),
             workspaces: BTreeMap::new(),
             market: MarketConfig::default(),
+            wallets: Vec::new(),
+            tables: Tables::default(),
+            webhook: None,
         }
     }
 }
@@ -117,6 +138,7 @@ impl Config {
         let absolute = std::path::absolute(path)
             .map_err(|error| ConfigError::Unreadable(path.into(), error))?;
         let market = root.table("market")?.as_ref().map(MarketConfig::read);
+        let webhook = root.table("webhook")?.as_ref().map(WebhookConfig::read);
         Ok(Self {
             path: path.into(),
             folder: absolute.parent().unwrap_or(&absolute).into(),
@@ -124,6 +146,9 @@ impl Config {
             checks: root.named_tables("check", check::read)?,
             workspaces: root.named_tables("workspace", workspace::read)?,
             market: market.transpose()?.unwrap_or_default(),
+            wallets: money::read_wallets(&root)?,
+            tables: money::read_tables(&root)?,
+            webhook: webhook.transpose()?,
         })
     }
 
@@ -144,7 +169,11 @@ impl Config {
             checks: self.checks.keys().cloned().collect(),
             workspaces: self.workspaces.keys().cloned().collect(),
             agents: self.agents.iter().map(|agent| agent.name.clone()).collect(),
-            ..Catalog::default()
+            wallets: self
+                .wallets
+                .iter()
+                .map(|wallet| wallet.name.clone())
+                .collect(),
         }
     }
 
@@ -160,10 +189,11 @@ impl Config {
             agents: self.agents.iter().map(listed).collect(),
             checks: self.checks.keys().cloned().collect(),
             workspaces: self.workspaces.keys().cloned().collect(),
+            wallets: self.wallets.clone(),
+            tables: self.tables.clone(),
             timing: self.market.timing,
             backlog: self.market.backlog,
             mode,
-            ..Settings::default()
         }
     }
 }

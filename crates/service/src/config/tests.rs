@@ -5,12 +5,12 @@ use super::*;
 const ECHO: &str = "[[agent]]\nname = \"a\"\ndomains = [\"*\"]\necho = true\n";
 const MODEL: &str = "[[agent]]\nname = \"a\"\ndomains = [\"*\"]\nmodel = \"m\"\n";
 
-fn parse(text: &str) -> Result<Config, String> {
+pub(super) fn parse(text: &str) -> Result<Config, String> {
     Config::parse(text, Path::new("tenderbus.toml")).map_err(|error| error.to_string())
 }
 
 #[track_caller]
-fn assert_refused(text: &str, line: usize, expected: &str) {
+pub(super) fn assert_refused(text: &str, line: usize, expected: &str) {
     let error = parse(text).unwrap_err();
     let place = format!("tenderbus.toml:{line}: ");
     assert!(
