@@ -10,3 +10,4 @@ pub mod review;
 pub mod settings;
 pub mod tables;
 pub mod vote;
+mod words;

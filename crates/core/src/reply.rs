@@ -5,6 +5,7 @@ mod scan;
 
 use serde_json::Value;
 
+pub(crate) use bids::confidence;
 pub use bids::{ModelBid, NoBid, bids};
 
 const THINK: &str = "<think>";

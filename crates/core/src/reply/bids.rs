@@ -127,7 +127,7 @@ fn optional<T>(
 }
 
 /// A share from 0 to 1, or a percentage: marked as one, or above 1.
-fn confidence(value: &Value) -> Option<f64> {
+pub(crate) fn confidence(value: &Value) -> Option<f64> {
     let share = match value.as_str().and_then(|it| it.trim().strip_suffix('%')) {
         Some(percent) => percent.trim().parse::<f64>().ok()? / 100.0,
         None => number(value).map(|it| if it > 1.0 { it / 100.0 } else { it })?,

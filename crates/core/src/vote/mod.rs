@@ -1,9 +1,15 @@
 //! Blind votes: what may be asked, what a reply means, and who has won.
 
 mod count;
+mod options;
+mod paper;
+#[cfg(test)]
+mod tests;
 mod validate;
 
-pub use self::count::decide;
+pub use self::count::{break_tie, count, decide};
+pub use self::options::options_in;
+pub use self::paper::Poll;
 pub use self::validate::{MAX_OPTION, MAX_OPTIONS, MAX_VOTERS, VoteError, validate};
 
 /// Whether two texts name the same option.
