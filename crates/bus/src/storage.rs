@@ -105,6 +105,25 @@ impl Storage {
         Snapshots::new(self.stream(SNAPSHOTS), "reputation", shard)
     }
 
+    /// How far into a shard's journal its decisions have been announced.
+    pub fn announced(&self, shard: u32) -> Snapshots {
+        Snapshots::new(self.stream(SNAPSHOTS), "announced", shard)
+    }
+
+    /// Takes the lease on announcing a shard's decisions, once it is free or `lapse` old.
+    pub async fn announcer_lease(
+        &self,
+        shard: u32,
+        lapse: Duration,
+    ) -> Result<Lease, StorageError> {
+        Lease::take(
+            self.stream(BUCKET),
+            format!("{KEYS}.announcer.{shard}"),
+            lapse,
+        )
+        .await
+    }
+
     /// The pieces of large bodies.
     pub fn chunks(&self) -> Chunks {
         Chunks::new(self.stream(CHUNKS))

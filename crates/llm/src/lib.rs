@@ -16,4 +16,4 @@ pub use client::{Client, Endpoint};
 pub use dialect::LimitField;
 pub use fault::{Fault, FaultKind};
 pub use transcript::{Transcript, Usage, estimate_tokens};
-pub use transport::SetupError;
+pub use transport::{SetupError, http_client, root_cause};

@@ -46,13 +46,30 @@ pub(crate) struct Transport {
     url: Url,
 }
 
+/// The makings of an HTTP client that talks to `url` and to nothing else.
+pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
+    // This fails only if a provider is installed already, which serves as well.
+    #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+
+    let mut http = reqwest::Client::builder()
+        .user_agent(concat!("tenderbus/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // A redirect would take the body to a server that the operator never named.
+        .redirect(Policy::none());
+    if is_loopback(url) {
+        http = http.no_proxy();
+    }
+    if url.scheme() == "http" {
+        // A local model must work on a machine that has no certificates.
+        http = http.tls_certs_only([]);
+    }
+    http
+}
+
 impl Transport {
     pub fn new(base: &str, key: Option<&SecretString>) -> Result<Self, SetupError> {
         let url = completions_url(base).ok_or(SetupError::Url)?;
-        // This fails only if a provider is installed already, which serves as well.
-        #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-
         let mut headers = HeaderMap::new();
         if let Some(key) = key {
             let bearer = format!("Bearer {}", key.expose_secret());
@@ -60,20 +77,7 @@ impl Transport {
             bearer.set_sensitive(true);
             headers.insert(AUTHORIZATION, bearer);
         }
-        let mut http = reqwest::Client::builder()
-            .user_agent(concat!("tenderbus/", env!("CARGO_PKG_VERSION")))
-            .default_headers(headers)
-            .connect_timeout(CONNECT_TIMEOUT)
-            // A redirect would take the prompt to a server that the operator never named.
-            .redirect(Policy::none());
-        if is_loopback(&url) {
-            http = http.no_proxy();
-        }
-        if url.scheme() == "http" {
-            // A local model must work on a machine that has no certificates.
-            http = http.tls_certs_only([]);
-        }
-        let http = http.build()?;
+        let http = http_client(&url).default_headers(headers).build()?;
         Ok(Self { http, url })
     }
 
@@ -178,7 +182,8 @@ fn broken(error: reqwest::Error) -> Fault {
 }
 
 /// The innermost cause, which is the one that says what happened.
-fn root_cause(error: &reqwest::Error) -> String {
+/// The innermost cause of an error, which is the one that says what to put right.
+pub fn root_cause(error: &reqwest::Error) -> String {
     let chain = iter::successors(Some(error as &dyn Error), |&error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
