@@ -7,4 +7,5 @@
     reason = "tests and their helpers report by panicking"
 )]
 
+mod reputation;
 mod storage;

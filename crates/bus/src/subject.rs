@@ -131,6 +131,16 @@ pub fn reputation(shard: u32) -> String {
     format!("tenderbus.reputation.{shard}")
 }
 
+/// An account's queries for its shard's reputation records.
+pub fn standings(shard: u32, account: &str) -> String {
+    format!("tenderbus.standings.{shard}.{}", token(account))
+}
+
+/// Every account's queries for a shard's reputation records.
+pub fn all_standings(shard: u32) -> String {
+    format!("tenderbus.standings.{shard}.*")
+}
+
 /// A shard's journal.
 pub fn journal(shard: u32) -> String {
     format!("tenderbus.journal.{shard}")
@@ -146,11 +156,13 @@ pub fn agent_of(subject: &str) -> Option<String> {
     }
 }
 
-/// The account that a submit, call, errand or chunk subject names.
+/// The account that a submit, call, errand, chunk or standings subject names.
 pub fn account_of(subject: &str) -> Option<String> {
     match tokens(subject).as_slice() {
         [_, "submit"] => Some(crate::DEFAULT_ACCOUNT.to_owned()),
-        [_, "submit", account] | [_, "call" | "errand" | "chunk", _, account] => name(account),
+        [_, "submit", account] | [_, "call" | "errand" | "chunk" | "standings", _, account] => {
+            name(account)
+        }
         _ => None,
     }
 }

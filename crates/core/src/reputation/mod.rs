@@ -79,14 +79,15 @@ impl Reputation {
     /// Takes in records from the reputation service, all of them or some. Those that are older
     /// than what is known are ignored, so messages may be repeated or come from any replica.
     pub fn update(&mut self, standings: Standings) {
-        if standings.through >= self.through {
+        let is_latest = standings.through >= self.through;
+        if is_latest {
             self.through = standings.through;
             self.clock = standings.clock;
             self.probation = standings.probation;
         }
         for record in standings.agents {
             let known = self.agent(&record.agent);
-            if known.is_none_or(|known| known.revision < record.revision) {
+            if is_latest || known.is_none_or(|known| known.revision < record.revision) {
                 self.agents.insert(record.agent.clone(), record);
             }
         }
@@ -94,18 +95,22 @@ impl Reputation {
 
     /// Every record, by name.
     pub fn standings(&self) -> Standings {
-        self.standings_of(self.agents.keys().map(String::as_str))
+        self.standings_with(self.agents().cloned().collect())
     }
 
-    /// The records of these agents.
-    pub fn standings_of<'a>(&self, agents: impl IntoIterator<Item = &'a str>) -> Standings {
-        let records = agents.into_iter().filter_map(|name| self.agent(name));
+    /// A message that carries only these records.
+    pub fn standings_with(&self, agents: Vec<AgentRecord>) -> Standings {
         Standings {
             through: self.through,
             clock: self.clock,
             probation: self.probation.clone(),
-            agents: records.cloned().collect(),
+            agents,
         }
+    }
+
+    /// Every agent that has done any work, by name.
+    pub fn agents(&self) -> impl Iterator<Item = &AgentRecord> {
+        self.agents.values()
     }
 
     /// An agent's record, if it has done any work.

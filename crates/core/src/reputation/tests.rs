@@ -141,7 +141,8 @@ proptest! {
         for (entry, outcome) in (1..).zip(&outcomes) {
             source.record(outcome);
             source.advance(entry);
-            changes.push(source.standings_of([outcome.agent.as_str()]));
+            let changed = source.agent(&outcome.agent).unwrap().clone();
+changes.push(source.standings_with(vec![changed]));
         }
         let mut copy = Reputation::default();
         for change in changes.iter().rev().chain(changes.iter().step_by(2)) {
