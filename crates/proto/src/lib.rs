@@ -17,7 +17,7 @@ mod generated {
 
 pub use generated::*;
 pub use money::{Money, MoneyError};
-pub use prost::Message;
 pub use prost::bytes::Bytes;
+pub use prost::{DecodeError, Message};
 pub use task::TaskNumber;
 pub use time::{Span, Timestamp};

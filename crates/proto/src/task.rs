@@ -1,4 +1,4 @@
-use crate::{Attempt, Reason, ReasonCode, State, Task, TaskName, TaskSpec, Ticket, Verdict};
+use crate::{Attempt, Body, Reason, ReasonCode, State, Task, TaskName, TaskSpec, Ticket, Verdict};
 
 /// A task's place in its shard's order of arrival, from 1.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
@@ -40,6 +40,39 @@ impl Task {
             task: self.number,
             serial: self.serial,
         }
+    }
+
+    /// Whether it spends another task's budget.
+    pub fn has_parent(&self) -> bool {
+        self.parent != TaskNumber::default()
+    }
+
+    /// Whether it is the market's own: a review, a ballot or a tie-break.
+    pub fn is_errand(&self) -> bool {
+        self.spec.errand.is_some()
+    }
+
+    /// Whether it is a peer review of its parent.
+    pub fn is_review(&self) -> bool {
+        self.spec
+            .errand
+            .as_ref()
+            .is_some_and(|errand| errand.is_review)
+    }
+
+    /// Whether it is a ballot or a tie-break, which no account sees while its parent is open.
+    pub fn is_sealed(&self) -> bool {
+        self.is_errand() && !self.is_review()
+    }
+
+    /// Whether it is bound to end for its `reason`, once its agent and children have stopped.
+    pub fn is_stopping(&self) -> bool {
+        self.reason.is_some() && self.state() != State::Held
+    }
+
+    /// What a reviewer has asked its author to change, until the author delivers again.
+    pub fn revision_request(&self) -> Option<&Body> {
+        self.attempts.last()?.request.as_deref()
     }
 
     /// The agent of its latest attempt.

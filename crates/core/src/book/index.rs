@@ -1,0 +1,282 @@
+//! Finds any task by name in about 60 bytes each, and keeps each batch's totals.
+
+use std::collections::BTreeMap;
+
+use tenderbus_proto::{Batch, ClosedTask, ReasonCode, State, Task, TaskNumber, Totals};
+use xxhash_rust::xxh3::xxh3_128;
+
+/// The place of an event in the journal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The entry's sequence number.
+    pub entry: u64,
+    /// The event's place in that entry, from 0.
+    pub event: u32,
+}
+
+/// A batch's place in the order in which batches were first seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct BatchId(u32);
+
+/// Stands for a task's name. The id sorts first, so that one id's tasks in all batches are
+/// neighbours. Among a billion ids in one batch, two share 96 bits with odds of 1 in 10^11.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    id_high: u64,
+    id_low: u32,
+    pub batch: BatchId,
+}
+
+impl Key {
+    fn new(id: &str, batch: BatchId) -> Self {
+        let hash = xxh3_128(id.as_bytes());
+        Self {
+            id_high: (hash >> 64) as u64,
+            id_low: hash as u32,
+            batch,
+        }
+    }
+}
+
+/// The latest task of some name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// It is unfinished.
+    Live(TaskNumber),
+    /// It has ended.
+    Closed(Closed),
+}
+
+/// What stays in memory of a finished task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Closed {
+    /// The hash of its spec.
+    pub digest: u64,
+    // A `Position` in two fields, and the enums as bytes, so that the whole takes 24 bytes.
+    entry: u64,
+    event: u32,
+    state: u8,
+    code: u8,
+    is_errand: bool,
+}
+
+impl Closed {
+    fn of(task: &Task, at: Position) -> Self {
+        Self {
+            digest: task.digest,
+            entry: at.entry,
+            event: at.event,
+            state: task.state as u8,
+            code: task.reason.as_ref().map_or(0, |reason| reason.code as u8),
+            is_errand: task.is_errand(),
+        }
+    }
+
+    /// Where its record is.
+    pub fn position(&self) -> Position {
+        Position {
+            entry: self.entry,
+            event: self.event,
+        }
+    }
+
+    /// How it ended.
+    pub fn state(&self) -> State {
+        State::try_from(i32::from(self.state)).unwrap_or(State::Failed)
+    }
+
+    /// Why it ended, unless it is done.
+    pub fn code(&self) -> Option<ReasonCode> {
+        let code = ReasonCode::try_from(i32::from(self.code)).ok();
+        code.filter(|_| self.state() != State::Done)
+    }
+}
+
+/// Every task by name, and every batch.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Index {
+    slots: BTreeMap<Key, Slot>,
+    batches: Vec<Batch>,
+    /// By account, then by name.
+    batch_ids: BTreeMap<String, BTreeMap<String, BatchId>>,
+}
+
+impl Index {
+    /// The latest task of that name.
+    pub fn get(&self, account: &str, batch: &str, id: &str) -> Option<Slot> {
+        let key = Key::new(id, self.batch_id(account, batch)?);
+        self.slots.get(&key).copied()
+    }
+
+    /// The account's tasks that have this id, each with the name of its batch.
+    pub fn search(&self, account: &str, id: &str) -> impl Iterator<Item = (&str, Slot)> {
+        let keys = Key::new(id, BatchId(0))..=Key::new(id, BatchId(u32::MAX));
+        self.slots.range(keys).filter_map(move |(key, &slot)| {
+            let batch = self.batches.get(key.batch.0 as usize)?;
+            (batch.account == account).then_some((batch.name.as_str(), slot))
+        })
+    }
+
+    /// One batch.
+    pub fn batch(&self, account: &str, name: &str) -> Option<&Batch> {
+        self.batches.get(self.batch_id(account, name)?.0 as usize)
+    }
+
+    /// Every batch of every account, oldest first.
+    pub fn batches(&self) -> &[Batch] {
+        &self.batches
+    }
+
+    fn batch_id(&self, account: &str, name: &str) -> Option<BatchId> {
+        self.batch_ids.get(account)?.get(name).copied()
+    }
+
+    pub(super) fn intern(&mut self, account: &str, name: &str) -> BatchId {
+        self.batch_id(account, name).unwrap_or_else(|| {
+            let (account, name) = (account.to_owned(), name.to_owned());
+            self.push_batch(Batch {
+                account,
+                name,
+                ..Batch::default()
+            })
+        })
+    }
+
+    pub(super) fn push_batch(&mut self, batch: Batch) -> BatchId {
+        let id = BatchId(self.batches.len() as u32);
+        let of_account = self.batch_ids.entry(batch.account.clone()).or_default();
+        of_account.insert(batch.name.clone(), id);
+        self.batches.push(batch);
+        id
+    }
+
+    pub(super) fn batch_mut(&mut self, id: BatchId) -> Option<&mut Batch> {
+        self.batches.get_mut(id.0 as usize)
+    }
+
+    pub(super) fn key_of(&mut self, task: &Task) -> Key {
+        Key::new(&task.spec.id, self.intern(&task.account, &task.batch))
+    }
+
+    /// Gives the name to a new task. A finished namesake no longer counts in the totals.
+    pub(super) fn open(&mut self, key: Key, number: TaskNumber) {
+        if let Some(Slot::Closed(old)) = self.slots.insert(key, Slot::Live(number)) {
+            self.uncount(key, old);
+        }
+    }
+
+    /// Notes where a task's record is, unless a newer task has taken its name.
+    pub(super) fn close(&mut self, key: Key, record: &Task, at: Position) {
+        let closed = Closed::of(record, at);
+        let Some(slot) = self.slots.get_mut(&key) else {
+            return;
+        };
+        if *slot == Slot::Live(record.number) {
+            *slot = Slot::Closed(closed);
+            if !closed.is_errand {
+                self.recount(key.batch, None, Some(record.state()));
+            }
+        }
+    }
+
+    /// Points a finished task's name at its amended record.
+    pub(super) fn amend(&mut self, key: Key, record: &Task, at: Position) {
+        if let Some(Slot::Closed(closed)) = self.slots.get_mut(&key) {
+            *closed = Closed::of(record, at);
+        }
+    }
+
+    /// Forgets the tasks whose records stood before `entry`.
+    pub(super) fn trim(&mut self, entry: u64) {
+        let is_gone =
+            |_: &Key, slot: &mut Slot| matches!(slot, Slot::Closed(it) if it.entry < entry);
+        for (key, slot) in self.slots.extract_if(.., is_gone).collect::<Vec<_>>() {
+            if let Slot::Closed(closed) = slot {
+                self.uncount(key, closed);
+            }
+        }
+    }
+
+    fn uncount(&mut self, key: Key, closed: Closed) {
+        if !closed.is_errand {
+            self.recount(key.batch, Some(closed.state()), None);
+        }
+    }
+
+    /// Moves one task between two of a batch's counts.
+    pub(super) fn recount(&mut self, batch: BatchId, from: Option<State>, to: Option<State>) {
+        let Some(Batch { totals, .. }) = self.batch_mut(batch) else {
+            return;
+        };
+        if let Some(count) = from.map(|state| count_of(totals, state)) {
+            *count = count.saturating_sub(1);
+        }
+        if let Some(state) = to {
+            *count_of(totals, state) += 1;
+        }
+    }
+
+    pub(super) fn closed(&self) -> impl Iterator<Item = ClosedTask> {
+        self.slots.iter().filter_map(|(key, slot)| match slot {
+            Slot::Live(_) => None,
+            Slot::Closed(closed) => Some(ClosedTask {
+                id_high: key.id_high,
+                id_low: key.id_low,
+                batch: key.batch.0,
+                digest: closed.digest,
+                entry: closed.entry,
+                event: closed.event,
+                state: closed.state.into(),
+                code: closed.code.into(),
+                is_errand: closed.is_errand,
+            }),
+        })
+    }
+
+    /// Puts back what [`Self::closed`] listed.
+    pub(super) fn restore_closed(&mut self, task: ClosedTask) {
+        let key = Key {
+            id_high: task.id_high,
+            id_low: task.id_low,
+            batch: BatchId(task.batch),
+        };
+        let closed = Closed {
+            digest: task.digest,
+            entry: task.entry,
+            event: task.event,
+            state: task.state as u8,
+            code: task.code as u8,
+            is_errand: task.is_errand,
+        };
+        self.slots.insert(key, Slot::Closed(closed));
+    }
+
+    /// Puts back a live task's name. Live tasks come back oldest first and before the finished
+    /// ones, so that the latest of a name is the one that stays.
+    pub(super) fn restore_live(&mut self, key: Key, number: TaskNumber) {
+        self.slots.insert(key, Slot::Live(number));
+    }
+}
+
+fn count_of(totals: &mut Totals, state: State) -> &mut u64 {
+    match state {
+        State::Queued | State::Bidding => &mut totals.queued,
+        State::Working => &mut totals.working,
+        State::Reviewing => &mut totals.reviewing,
+        State::Held => &mut totals.held,
+        State::Done => &mut totals.done,
+        State::Failed => &mut totals.failed,
+        State::Cancelled => &mut totals.cancelled,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Key, Slot};
+
+    /// A B-tree's nodes are at least 5/11 full, so this keeps a finished task under 100 bytes.
+    #[test]
+    fn an_entry_takes_forty_bytes() {
+        assert_eq!(size_of::<Key>() + size_of::<Slot>(), 40);
+    }
+}

@@ -1,0 +1,110 @@
+//! A shard's durable state. Only [`Book::apply`] changes it, so replaying the journal rebuilds it.
+
+mod apply;
+mod index;
+mod ledger;
+mod money;
+mod snapshot;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tenderbus_proto::{Profile, Task, TaskNumber};
+
+use self::index::{BatchId, Key};
+pub use self::index::{Closed, Index, Position, Slot};
+pub use self::ledger::Ledger;
+
+/// Everything that a shard must not forget.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Book {
+    live: BTreeMap<TaskNumber, Box<Live>>,
+    /// The encoded size of the live tasks' specs.
+    live_bytes: u64,
+    /// Pairs of a live parent and a live child.
+    family: BTreeSet<(TaskNumber, TaskNumber)>,
+    index: Index,
+    ledger: Ledger,
+    registered: BTreeMap<String, Profile>,
+    last_task: TaskNumber,
+    intake_read: u64,
+}
+
+/// An unfinished task, with where it is indexed.
+#[derive(Clone, Debug, PartialEq)]
+struct Live {
+    task: Task,
+    key: Key,
+}
+
+impl Live {
+    fn batch(&self) -> BatchId {
+        self.key.batch
+    }
+}
+
+impl Book {
+    /// An unfinished task.
+    pub fn task(&self, number: TaskNumber) -> Option<&Task> {
+        self.live.get(&number).map(|live| &live.task)
+    }
+
+    /// The unfinished tasks numbered below `bound`, oldest first.
+    pub fn tasks_below(&self, bound: TaskNumber) -> impl DoubleEndedIterator<Item = &Task> {
+        self.live.range(..bound).map(|(_, live)| &live.task)
+    }
+
+    /// Every unfinished task, oldest first.
+    pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &Task> {
+        self.tasks_below(TaskNumber::MAX)
+    }
+
+    /// `task`, its parent, and so on up. A parent never ends before its children.
+    pub fn lineage<'a>(&'a self, task: &'a Task) -> impl Iterator<Item = &'a Task> {
+        std::iter::successors(Some(task), |task| self.parent(task))
+    }
+
+    /// The task whose budget `task` spends.
+    pub fn parent(&self, task: &Task) -> Option<&Task> {
+        task.has_parent().then(|| self.task(task.parent)).flatten()
+    }
+
+    /// The unfinished children of a task.
+    pub fn children(&self, parent: TaskNumber) -> impl Iterator<Item = TaskNumber> {
+        let pairs = (parent, TaskNumber::default())..=(parent, TaskNumber::MAX);
+        self.family.range(pairs).map(|&(_, child)| child)
+    }
+
+    /// How many tasks are unfinished, and the size of their specs.
+    pub fn backlog(&self) -> (u64, u64) {
+        (self.live.len() as u64, self.live_bytes)
+    }
+
+    /// Every task by name, and every batch.
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// The wallets and earnings.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// The agents that have joined without being in the config.
+    pub fn registered(&self) -> &BTreeMap<String, Profile> {
+        &self.registered
+    }
+
+    /// The number of the newest task.
+    pub fn last_task(&self) -> TaskNumber {
+        self.last_task
+    }
+
+    /// The last message on `tenderbus.submit` that has been dealt with.
+    pub fn intake_read(&self) -> u64 {
+        self.intake_read
+    }
+
+    fn task_mut(&mut self, number: TaskNumber) -> Option<&mut Task> {
+        self.live.get_mut(&number).map(|live| &mut live.task)
+    }
+}

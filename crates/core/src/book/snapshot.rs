@@ -1,0 +1,73 @@
+//! The book as bytes, so that a restart need not replay the whole journal.
+
+use tenderbus_proto::{DecodeError, Message, SnapshotHead, SnapshotPart};
+
+use super::Book;
+
+/// Tasks in one part of a snapshot.
+const PART: usize = 4096;
+
+impl Book {
+    /// The book as it stands after the entry `through`.
+    pub fn snapshot(&self, through: u64) -> Vec<u8> {
+        let mut head = SnapshotHead {
+            through,
+            last_task: self.last_task,
+            intake_read: self.intake_read,
+            registered: self.registered.values().cloned().collect(),
+            batches: self.index.batches().to_vec(),
+            ..SnapshotHead::default()
+        };
+        self.ledger.save(&mut head);
+
+        let (mut live, mut closed) = (self.tasks(), self.index.closed());
+        let mut part = SnapshotPart {
+            head: Some(head),
+            ..SnapshotPart::default()
+        };
+        let mut bytes = Vec::new();
+        while part != SnapshotPart::default() {
+            bytes.extend(part.encode_length_delimited_to_vec());
+            part = SnapshotPart::default();
+            part.live.extend(live.by_ref().take(PART).cloned());
+            if part.live.is_empty() {
+                part.closed.extend(closed.by_ref().take(PART));
+            }
+        }
+        bytes
+    }
+
+    /// Reads back a [`Self::snapshot`], and the entry that it stands after.
+    pub fn restore(mut bytes: &[u8]) -> Result<(Self, u64), DecodeError> {
+        let (mut book, mut through) = (Self::default(), 0);
+        while !bytes.is_empty() {
+            let part = SnapshotPart::decode_length_delimited(&mut bytes)?;
+            if let Some(head) = part.head {
+                through = head.through;
+                book.restore_head(head);
+            }
+            for task in part.live {
+                let number = task.number;
+                let key = book.insert_live(task);
+                book.index.restore_live(key, number);
+            }
+            for task in part.closed {
+                book.index.restore_closed(task);
+            }
+        }
+        Ok((book, through))
+    }
+
+    fn restore_head(&mut self, head: SnapshotHead) {
+        self.ledger.restore(&head);
+        self.last_task = head.last_task;
+        self.intake_read = head.intake_read;
+        let registered = head.registered.into_iter();
+        self.registered = registered
+            .map(|profile| (profile.name.clone(), profile))
+            .collect();
+        for batch in head.batches {
+            self.index.push_batch(batch);
+        }
+    }
+}
