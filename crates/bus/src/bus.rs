@@ -35,6 +35,19 @@ impl Bus {
             .await
     }
 
+    /// Like [`Self::publish`], for a message that its sender repeats anyway. While the broker is
+    /// away it is dropped, so that stale copies neither pile up nor hold up the sender.
+    pub async fn publish_if_connected(
+        &self,
+        subject: impl AsRef<str>,
+        message: &impl Message,
+    ) -> Result<(), Error> {
+        match self.is_connected() {
+            true => self.publish(subject, message).await,
+            false => Ok(()),
+        }
+    }
+
     /// Like [`Self::publish`], for a payload that is already encoded.
     pub async fn publish_bytes(
         &self,

@@ -5,6 +5,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::estimate_tokens;
+
 /// One question for a model.
 #[derive(Clone, Debug, Default)]
 pub struct Chat {
@@ -34,6 +36,17 @@ pub struct Attachment {
 }
 
 impl Chat {
+    /// A guess at the tokens that the model will read.
+    pub fn estimated_tokens(&self) -> u64 {
+        /// About what providers count for one picture or page.
+        const PICTURE_TOKENS: u64 = 1000;
+        let files = self.attachments.iter().map(|file| match file.is_text() {
+            true => estimate_tokens(file.bytes.len()),
+            false => PICTURE_TOKENS,
+        });
+        estimate_tokens(self.instructions().len() + self.prompt.len()) + files.sum::<u64>()
+    }
+
     pub(crate) fn messages(&self) -> Vec<Value> {
         let system = self.instructions();
         let system = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
@@ -43,7 +56,7 @@ impl Chat {
 
     /// The system prompt, with the schema spelled out: llama.cpp and Ollama never show the model
     /// its response format, and DeepSeek's JSON mode needs the word in the prompt.
-    pub(crate) fn instructions(&self) -> String {
+    fn instructions(&self) -> String {
         let Some(schema) = &self.schema else {
             return self.system.clone();
         };
@@ -64,7 +77,7 @@ impl Chat {
 }
 
 impl Attachment {
-    pub(crate) fn is_text(&self) -> bool {
+    fn is_text(&self) -> bool {
         !self.is_image() && self.media_type != "application/pdf"
     }
 

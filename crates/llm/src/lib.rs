@@ -2,6 +2,10 @@
 //!
 //! It makes one call and says exactly how that went. It never waits and retries: whether to try
 //! again, and with which agent, is for the market to decide.
+#![allow(
+    clippy::indexing_slicing,
+    reason = "a JSON value gives null for what it lacks"
+)]
 
 mod chat;
 mod client;

@@ -48,7 +48,7 @@ impl Transcript {
         let cap = chat.max_output_tokens.map_or(u64::MAX, u64::from);
         let output = || estimate_tokens(written).min(cap);
         Usage {
-            input: self.input_tokens.unwrap_or_else(|| estimate_input(chat)),
+            input: self.input_tokens.unwrap_or_else(|| chat.estimated_tokens()),
             output: self.output_tokens.unwrap_or_else(output),
             estimated: self.input_tokens.is_none() || (self.output_tokens.is_none() && written > 0),
         }
@@ -99,16 +99,6 @@ impl Transcript {
         self.input_tokens = input.or(self.input_tokens);
         self.output_tokens = output.or(self.output_tokens);
     }
-}
-
-fn estimate_input(chat: &Chat) -> u64 {
-    /// About what providers count for one picture or page.
-    const PICTURE_TOKENS: u64 = 1000;
-    let files = chat.attachments.iter().map(|file| match file.is_text() {
-        true => estimate_tokens(file.bytes.len()),
-        false => PICTURE_TOKENS,
-    });
-    estimate_tokens(chat.instructions().len() + chat.prompt.len()) + files.sum::<u64>()
 }
 
 #[cfg(test)]

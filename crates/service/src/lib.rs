@@ -4,6 +4,7 @@ pub mod broker;
 pub mod config;
 mod connection;
 mod context;
+pub mod desk;
 mod failure;
 mod health;
 pub mod http;

@@ -1,0 +1,94 @@
+//! Writing a bidder: implement [`Bidder`], and hand it to [`Instance::serve`].
+//!
+//! The instance speaks the protocol: heartbeats, slots, leases, repeated messages, large bodies and
+//! draining. The bidder says what it offers, and does the work.
+//!
+//! ```no_run
+//! use tenderbus_client::bidder::{Bidder, Instance, Job, Meter, Outcome, Settings};
+//! use tenderbus_proto::{Lot, Offer, Profile};
+//!
+//! struct Shouter;
+//!
+//! impl Bidder for Shouter {
+//!     fn offer(&self, _: &Lot) -> Result<Offer, String> {
+//!         Ok(Offer { confidence: 1.0, ..Offer::default() })
+//!     }
+//!
+//!     async fn work(&self, job: Job, _: &mut Meter) -> Outcome {
+//!         Ok(job.prompt.to_uppercase().into())
+//!     }
+//! }
+//!
+//! # async fn serve(bus: tenderbus_bus::Bus) -> Result<(), tenderbus_bus::Error> {
+//! let profile = Profile { name: "shouter".into(), domains: vec!["text".into()], ..Profile::default() };
+//! let instance = Instance::join(bus, Settings::new(profile), Shouter).await?;
+//! instance.serve(async { drop(tokio::signal::ctrl_c().await) }).await
+//! # }
+//! ```
+
+mod appraisal;
+mod attempt;
+mod instance;
+mod job;
+mod meter;
+mod outbox;
+
+use std::time::Duration;
+
+use tenderbus_proto::{Award, Lot, Money, Offer, Profile, Ticket};
+
+pub use self::instance::Instance;
+pub use self::job::{Delivery, File, Job, Outcome, Rework, Setback};
+pub use self::meter::Meter;
+
+/// An agent's own part in the market.
+pub trait Bidder: Send + Sync + 'static {
+    /// Its standing bid on a lot, or why it makes none.
+    fn offer(&self, lot: &Lot) -> Result<Offer, String>;
+
+    /// Does an awarded task, noting on `meter` what it uses. To stop the work the future is
+    /// dropped, and what the meter then shows is billed.
+    fn work(&self, job: Job, meter: &mut Meter) -> impl Future<Output = Outcome> + Send;
+
+    /// The output for an award whose prompt is inline, if that takes no time at all. Such work
+    /// needs no slot and no task of its own. This must not block.
+    fn at_once(&self, _award: &Award) -> Option<String> {
+        None
+    }
+
+    /// One answer for each of a batch of lots that show their prompts, which only an agent whose
+    /// profile `appraises` is sent. What it adds to `cost` is shared out over the lots, also if the
+    /// future is dropped because their rounds have closed.
+    fn appraise(
+        &self,
+        lots: &[Lot],
+        _cost: &mut Money,
+    ) -> impl Future<Output = Vec<Result<Offer, String>>> + Send {
+        std::future::ready(lots.iter().map(|lot| self.offer(lot)).collect())
+    }
+}
+
+/// How one instance of an agent runs.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// What the agent is.
+    pub profile: Profile,
+    /// How many tasks this instance does at once.
+    pub slots: u32,
+    /// How long work may go on after a shutdown begins, before it is handed back.
+    pub grace: Duration,
+}
+
+impl Settings {
+    /// One slot, and 20 seconds of grace.
+    pub fn new(profile: Profile) -> Self {
+        Self {
+            profile,
+            slots: 1,
+            grace: Duration::from_secs(20),
+        }
+    }
+}
+
+/// Names an award. Each shard numbers its own tickets.
+type Key = (u32, Ticket);

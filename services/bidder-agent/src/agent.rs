@@ -1,0 +1,86 @@
+//! An agent of the config, as a bidder.
+
+use std::sync::Arc;
+
+use tenderbus_client::bidder::{Bidder, Job, Meter, Outcome};
+use tenderbus_proto::{Award, Ending, Lot, Money, Offer};
+use tenderbus_service::config::{AgentConfig, Worker};
+
+use crate::command::{Program, Site};
+use crate::model::Model;
+use crate::{appraisal, pricing};
+
+pub(crate) struct Agent {
+    pub config: AgentConfig,
+    kind: Kind,
+}
+
+enum Kind {
+    Echo,
+    Command(Program),
+    Model(Box<Model>),
+}
+
+impl Agent {
+    pub fn new(config: AgentConfig, site: &Arc<Site>) -> Result<Self, String> {
+        let key = config.worker.api_key_env().map(read_key).transpose()?;
+        let kind = match &config.worker {
+            Worker::Echo => Kind::Echo,
+            Worker::Command(command) => Kind::Command(Program {
+                config: command.clone(),
+                key,
+                site: Arc::clone(site),
+            }),
+            Worker::Model(model) => {
+                Kind::Model(Model::new(model, key).map_err(|it| it.to_string())?.into())
+            }
+        };
+        Ok(Self { config, kind })
+    }
+}
+
+impl Bidder for Agent {
+    fn offer(&self, lot: &Lot) -> Result<Offer, String> {
+        Ok(pricing::standing_offer(&self.config, lot))
+    }
+
+    fn at_once(&self, award: &Award) -> Option<String> {
+        matches!(self.kind, Kind::Echo).then(|| award.prompt.text.clone())
+    }
+
+    async fn work(&self, job: Job, meter: &mut Meter) -> Outcome {
+        let outcome = match &self.kind {
+            Kind::Echo => Ok(job.prompt.into()),
+            Kind::Command(program) => program.work(&self.config, job, meter).await,
+            Kind::Model(model) => model.work(&self.config, job, meter).await,
+        };
+        if let Err(setback) = &outcome
+            && matches!(setback.ending, Ending::Broken | Ending::Unreachable)
+        {
+            tracing::warn!(
+                agent = self.config.name,
+                cause = setback.note,
+                "cannot work"
+            );
+        }
+        outcome
+    }
+
+    async fn appraise(&self, lots: &[Lot], cost: &mut Money) -> Vec<Result<Offer, String>> {
+        match &self.kind {
+            Kind::Model(model) => appraisal::bid(model, &self.config, lots, cost).await,
+            _ => lots.iter().map(|lot| self.offer(lot)).collect(),
+        }
+    }
+}
+
+fn read_key(variable: &str) -> Result<String, String> {
+    let key = std::env::var(variable).unwrap_or_default();
+    match key.trim() {
+        "" => Err(format!(
+            "the environment variable {variable} is not set; put the API key in it, or take the \
+             agent out of the config"
+        )),
+        key => Ok(key.to_owned()),
+    }
+}

@@ -1,0 +1,21 @@
+//! The bidder-agent service as a process of its own.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+struct Arguments {
+    /// An agent of the config to run; repeat it for more [default: all]
+    #[arg(long = "agent", value_name = "NAME")]
+    agents: Vec<String>,
+}
+
+fn main() -> ExitCode {
+    tenderbus_service::main(
+        env!("CARGO_BIN_NAME"),
+        env!("CARGO_PKG_DESCRIPTION"),
+        async |context, arguments: Arguments| {
+            context.config.require_agents()?;
+            tenderbus_bidder_agent::run(context, &arguments.agents).await
+        },
+    )
+}

@@ -1,0 +1,120 @@
+//! An agent that asks a model.
+
+use tenderbus_client::bidder::{File, Job, Meter, Outcome, Setback};
+use tenderbus_core::reply::{self, Unreadable};
+use tenderbus_llm::{
+    Attachment, Chat, Client, Endpoint, Fault, FaultKind, LimitField, SetupError, Transcript, Usage,
+};
+use tenderbus_proto::Ending;
+use tenderbus_service::config::{AgentConfig, ModelConfig, TokenLimitField};
+
+use crate::brief;
+
+pub(crate) struct Model(Client);
+
+/// A call, which passes on what it has used when it ends or is dropped.
+struct Call<'a, F: FnMut(Usage)> {
+    chat: &'a Chat,
+    transcript: Transcript,
+    charge: F,
+}
+
+impl<F: FnMut(Usage)> Drop for Call<'_, F> {
+    fn drop(&mut self) {
+        (self.charge)(self.transcript.usage(self.chat));
+    }
+}
+
+impl Model {
+    pub fn new(config: &ModelConfig, key: Option<String>) -> Result<Self, SetupError> {
+        let endpoint = Endpoint {
+            url: config.url.to_string(),
+            model: config.model.clone(),
+            key: key.map(Into::into),
+            limit_field: config.token_limit_field.map(|field| match field {
+                TokenLimitField::MaxTokens => LimitField::MaxTokens,
+                TokenLimitField::MaxCompletionTokens => LimitField::MaxCompletionTokens,
+            }),
+            extra_body: config.extra_body.clone(),
+        };
+        Client::new(endpoint).map(Self)
+    }
+
+    pub async fn work(&self, agent: &AgentConfig, job: Job, meter: &mut Meter) -> Outcome {
+        let award = &job.award;
+        let awarded_cap = Some(award.max_output_tokens).filter(|&cap| cap > 0);
+        let mut chat = Chat {
+            system: brief::system(agent.system.as_deref(), &award.previous_note),
+            prompt: brief::prompt(job.prompt, job.rework.as_ref()),
+            attachments: job.files.into_iter().map(attachment).collect(),
+            schema: serde_json::from_str(&award.schema).ok(),
+            max_output_tokens: awarded_cap.or(agent.max_output_tokens),
+            timeout: agent.timeout.into(),
+        };
+        fit_window(&mut chat, agent.context_tokens);
+        let charge = |used: Usage| meter.add_tokens(used.input, used.output, used.estimated);
+        Ok(self.ask(&chat, charge).await?.into())
+    }
+
+    /// The model's whole answer. `charge` is called once, even if this future is dropped.
+    pub async fn ask(&self, chat: &Chat, charge: impl FnMut(Usage)) -> Result<String, Setback> {
+        let mut call = Call {
+            chat,
+            transcript: Transcript::default(),
+            charge,
+        };
+        let transcript = &mut call.transcript;
+        self.0.complete(chat, transcript).await.map_err(setback)?;
+        if let Some(counted) = transcript.likely_truncated_to(chat) {
+            return Err(Setback::failed(format!(
+                "likely truncation: the server read only {counted} tokens of a {}-byte prompt; \
+                 widen its context window, or set `context_tokens` to the real one",
+                chat.prompt.len()
+            )));
+        }
+        let finish_reason = transcript.finish_reason.as_deref();
+        let answer = reply::answer(
+            &transcript.content,
+            transcript.reasoning_bytes > 0,
+            finish_reason,
+        );
+        match (answer, chat.max_output_tokens) {
+            (Ok(answer), _) => Ok(answer.to_owned()),
+            (Err(why @ Unreadable::TokenLimit), Some(cap)) => Err(Setback::failed(format!(
+                "{why} of {cap} (finish_reason: length); raise `max_output_tokens` or the budget"
+            ))),
+            (Err(why), _) => Err(Setback::failed(why)),
+        }
+    }
+}
+
+/// Lowers the cap on output to what the window leaves, since vLLM refuses a cap that does not fit.
+pub(crate) fn fit_window(chat: &mut Chat, window: Option<u32>) {
+    let Some(window) = window else { return };
+    // A quarter more than the estimate allows for text that takes more tokens than most.
+    let left = u64::from(window).saturating_sub(chat.estimated_tokens() * 5 / 4) as u32;
+    let left = left.max(window / 8).max(1);
+    chat.max_output_tokens = Some(chat.max_output_tokens.map_or(left, |cap| cap.min(left)));
+}
+
+fn attachment(file: File) -> Attachment {
+    Attachment {
+        name: file.name,
+        media_type: file.media_type,
+        bytes: file.bytes,
+    }
+}
+
+fn setback(fault: Fault) -> Setback {
+    let ending = match fault.kind {
+        FaultKind::Unreachable => Ending::Unreachable,
+        FaultKind::Provider => Ending::ProviderFault,
+        FaultKind::Throttled => Ending::Throttled,
+        FaultKind::Unusable => Ending::Broken,
+        FaultKind::Rejected | FaultKind::TimedOut => Ending::Failed,
+    };
+    Setback {
+        retry_after: fault.retry_after.map(Into::into),
+        ..Setback::new(ending, fault)
+    }
+}

@@ -1,0 +1,106 @@
+//! The check commands of the config, and the workspaces that they run in.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tenderbus_proto::Task;
+use tenderbus_service::config::{CheckConfig, Config};
+use tenderbus_service::process::{Keep, Limits, Runner, TRY_AGAIN, TaskCommand};
+use tenderbus_service::workspace::{self, Checkout, Workspaces};
+use tokio::sync::Semaphore;
+
+use crate::objection::Objection::{Broken, Fail};
+use crate::objection::{Judgement, Objection};
+
+/// What a shell exits with when it cannot run a command, or cannot find it.
+const NOT_EXECUTABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
+
+pub(crate) struct Commands {
+    home: PathBuf,
+    runner: Runner,
+    workspaces: Workspaces,
+    named: BTreeMap<String, (CheckConfig, Semaphore)>,
+}
+
+impl Commands {
+    pub fn new(config: &Config) -> Self {
+        let runner = Runner::new(config);
+        let with_slots = |(name, check): (&String, &CheckConfig)| {
+            (
+                name.clone(),
+                (check.clone(), Semaphore::new(check.slots as usize)),
+            )
+        };
+        Self {
+            home: config.folder.clone(),
+            workspaces: Workspaces::new(config, runner.clone()),
+            named: config.checks.iter().map(with_slots).collect(),
+            runner,
+        }
+    }
+
+    /// The slots of the command that `task` names, if it names a known one.
+    pub fn slots(&self, task: &Task) -> Option<&Semaphore> {
+        self.named.get(name(task)?).map(|(_, slots)| slots)
+    }
+
+    /// Applies the edits of a task with a workspace, and runs the command that the task names.
+    pub async fn judge(&self, task: &Task, output: &str, diff: &str) -> Judgement {
+        let checkout = self.checkout(task, diff).await?;
+        let Some(name) = name(task) else {
+            return Ok(());
+        };
+        let unknown = || Broken(format!("the reviewer's config has no [check.{name}]"));
+        let (check, _) = self.named.get(name).ok_or_else(unknown)?;
+        let command = TaskCommand {
+            words: &check.command,
+            home: &self.home,
+            workspace: checkout.as_ref().map(Checkout::path),
+            id: &task.spec.id,
+            domain: &task.spec.domain,
+            attempt: task.attempts.len() as u32,
+            max_cost: task.spec.terms.as_ref().and_then(|terms| terms.max_cost),
+            previous_note: task.previous_note(),
+        };
+        let limits = Limits {
+            timeout: Duration::from(check.timeout),
+            stdout: Keep::Tail,
+        };
+        let mut command = command.build(&self.runner);
+        let finished = self
+            .runner
+            .run(&mut command, output.as_bytes(), limits)
+            .await;
+        let finished = finished.map_err(|error| Broken(format!("{name}: {error}")))?;
+
+        let (end, words) = (finished.end, finished.last_words());
+        let in_full = format!("{name}: {end}\n{words}").trim_end().to_owned();
+        match end.code() {
+            Some(0) => Ok(()),
+            Some(TRY_AGAIN | NOT_EXECUTABLE | NOT_FOUND) => Err(Broken(in_full)),
+            Some(_) if !words.is_empty() => Err(Fail(format!("{name}: {words}"))),
+            _ => Err(Fail(in_full)),
+        }
+    }
+
+    async fn checkout(&self, task: &Task, diff: &str) -> Result<Option<Checkout>, Objection> {
+        if task.spec.workspace.is_empty() {
+            return Ok(None);
+        }
+        match self
+            .workspaces
+            .checkout(&task.spec.workspace, Some(diff))
+            .await
+        {
+            Ok(checkout) => Ok(Some(checkout)),
+            Err(workspace::Error::BadEdits(why)) => Err(Fail(why)),
+            Err(error) => Err(Broken(error.to_string())),
+        }
+    }
+}
+
+fn name(task: &Task) -> Option<&str> {
+    task.spec.check.as_ref()?.run.as_deref()
+}
