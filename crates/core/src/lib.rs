@@ -5,6 +5,7 @@ pub mod admission;
 pub mod award;
 pub mod book;
 pub mod domain;
+pub mod forecast;
 pub mod reputation;
 
 pub mod reply;

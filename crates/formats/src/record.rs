@@ -23,6 +23,8 @@ pub struct Record<'a> {
     payer: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<&'a str>,
     #[serde(flatten)]
     vote: Option<VoteRecord<'a>>,
 }
@@ -60,6 +62,7 @@ struct SettlementRecord {
 
 impl<'a> Record<'a> {
     /// The record of `task`. `output` is the text of its result, which may have had to be fetched.
+    /// A stored diff must have been fetched into the task.
     pub fn new(task: &'a Task, output: Option<&'a str>) -> Self {
         Self {
             id: &task.spec.id,
@@ -74,6 +77,7 @@ impl<'a> Record<'a> {
             batch: unless_empty(&task.batch),
             payer: unless_empty(&task.payer),
             parent: unless_empty(&task.spec.parent),
+            diff: task.diff.as_ref().map(|diff| diff.text.as_str()),
             vote: VoteRecord::new(task),
         }
     }

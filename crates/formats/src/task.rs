@@ -4,8 +4,15 @@ use tenderbus_proto::{Check, TaskSpec, limits};
 
 use crate::{Fault, Field, review, terms, unknown_name, vote};
 
-const OWN_NAMES: [&str; 7] = [
-    "id", "domain", "prompt", "check", "files", "review", "parent",
+const OWN_NAMES: [&str; 8] = [
+    "id",
+    "domain",
+    "prompt",
+    "check",
+    "files",
+    "review",
+    "parent",
+    "workspace",
 ];
 
 /// The kinds of check. A table has no nesting, so each may also stand beside `prompt`.
@@ -71,6 +78,7 @@ pub(crate) fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
             return Err(field.fault("names paths, which no service opens; use `tenderbus submit`"));
         }
         "review" => task.review = review::read(field)?.map(Box::new),
+        "workspace" => task.workspace = field.word()?,
         "parent" => task.parent = field.text()?.into(),
         "check" => {
             for member in field.members(r#"{"equals": "51"}"#)? {
