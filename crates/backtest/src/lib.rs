@@ -3,6 +3,7 @@
 
 mod chart;
 mod estimate;
+pub mod file;
 mod outcomes;
 mod policy;
 mod replay;

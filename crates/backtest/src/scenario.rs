@@ -77,8 +77,8 @@ fn add_liar(outcomes: &mut Outcomes, name_life: usize) -> Focus {
     for (index, case) in outcomes.cases.iter_mut().enumerate() {
         if index % name_life == 0 {
             outcomes.agents.push(Agent {
-                // No name from a file holds a control character.
-                name: format!("liar\t{}", outcomes.agents.len()),
+                // Names from a file are trimmed, so none is the same.
+                name: format!(" liar {}", outcomes.agents.len()),
                 quote,
                 strength: 0.0,
             });

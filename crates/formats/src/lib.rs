@@ -1,10 +1,12 @@
 //! The files that users of tenderbus write, and the JSON that they read.
 
+pub mod explanation;
 mod number;
 mod problem;
 mod record;
 mod review;
 pub mod sheet;
+pub mod standing;
 pub mod table;
 mod task;
 pub mod task_file;

@@ -30,7 +30,7 @@ pub struct Record<'a> {
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct ReasonRecord<'a> {
+pub(crate) struct ReasonRecord<'a> {
     code: &'static str,
     message: &'a str,
 }
@@ -84,7 +84,7 @@ impl<'a> Record<'a> {
 }
 
 impl<'a> ReasonRecord<'a> {
-    fn new(reason: &'a Reason) -> Self {
+    pub(crate) fn new(reason: &'a Reason) -> Self {
         Self {
             code: reason.code().name(),
             message: &reason.message,

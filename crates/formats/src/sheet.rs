@@ -106,7 +106,7 @@ fn header<'a>(columns: &'a [String], fields: &[&'a str]) -> Vec<Cow<'a, str>> {
 }
 
 /// Puts an apostrophe before whatever a spreadsheet would run as a formula.
-fn as_text(cell: Cow<'_, str>) -> Cow<'_, str> {
+pub fn as_text(cell: Cow<'_, str>) -> Cow<'_, str> {
     let visible = cell.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
     let is_number = |digits: &str| {
         digits.starts_with(|c: char| c.is_ascii_digit())

@@ -8,6 +8,7 @@ mod textbook;
 
 use tenderbus_proto::{AgentRecord, Money, Ranking, Rule, ScoredBid, Span, Weights};
 
+pub use self::order::is_tie;
 use crate::reputation::{self, Reputation};
 
 /// Quality, price and time at face value.

@@ -35,7 +35,8 @@ pub(super) fn best_first(rule: Rule, mut entries: Vec<Entry>) -> Vec<ScoredBid> 
     bids.map(std::mem::take).collect()
 }
 
-fn is_tie(a: f64, b: f64) -> bool {
+/// Whether two scores count as equal.
+pub fn is_tie(a: f64, b: f64) -> bool {
     a == b || (a - b).abs() <= TOLERANCE * a.abs().max(b.abs())
 }
 
