@@ -82,6 +82,9 @@ pub enum StorageError {
         /// The oldest entry that is left.
         first: u64,
     },
+    /// A restore is under way, or was interrupted.
+    #[error("the market is only partly restored; run `tenderbus restore` again")]
+    PartlyRestored,
     /// The request could not be sent.
     #[error(transparent)]
     Bus(#[from] Error),

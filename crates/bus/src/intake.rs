@@ -102,14 +102,12 @@ impl IntakeReader {
     }
 
     fn admit(&mut self, sequence: u64, message: async_nats::Message) -> Option<Posted> {
-        // A sender who has not escaped an account's name, such as `zoë`, still means that account.
-        let (_, token) = message.subject.rsplit_once('.')?;
-        let account = subject::account_of(&message.subject).unwrap_or_else(|| token.to_owned());
+        let account = account_of(&message.subject);
         if shard_of(&account, self.intake.shards) != self.shard {
             return None;
         }
         // As a filter, a wildcard would purge what other shards have yet to read.
-        if !matches!(token, "*" | ">") {
+        if !matches!(message.subject.rsplit_once('.'), Some((_, "*" | ">"))) {
             self.unpurged.insert(message.subject, sequence);
         }
         Some(Posted {
@@ -119,4 +117,10 @@ impl IntakeReader {
             headers: message.headers,
         })
     }
+}
+
+/// A sender who has not escaped an account's name, such as `zoë`, still means that account.
+pub(crate) fn account_of(subject: &str) -> String {
+    let as_written = || subject.rsplit('.').next().unwrap_or_default().to_owned();
+    subject::account_of(subject).unwrap_or_else(as_written)
 }

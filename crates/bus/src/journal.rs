@@ -163,7 +163,10 @@ fn encode(writer: WriterId, entry: &Entry) -> Bytes {
     [&[FORMAT][..], &writer, &compressed].concat().into()
 }
 
-fn decode<M: Message + Default>(sequence: u64, stored: &[u8]) -> Result<M, StorageError> {
+pub(crate) fn decode<M: Message + Default>(
+    sequence: u64,
+    stored: &[u8],
+) -> Result<M, StorageError> {
     let what = || format!("entry {sequence} of the journal");
     match stored.split_first() {
         Some((&FORMAT, rest)) => rest

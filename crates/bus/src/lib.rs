@@ -4,6 +4,7 @@
 //! keep trying while the broker is away, so an error from one is final, and a caller that cannot
 //! wait puts a timeout around it.
 
+pub mod backup;
 mod batching;
 mod bus;
 mod chunks;
@@ -14,6 +15,7 @@ mod inbox;
 mod intake;
 mod journal;
 mod lease;
+mod reload;
 mod snapshots;
 mod storage;
 mod stream;

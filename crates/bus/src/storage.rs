@@ -17,7 +17,10 @@ pub(crate) const CHUNKS: &str = "tenderbus_chunks";
 pub(crate) const SNAPSHOTS: &str = "tenderbus_snapshots";
 
 const KEYS: &str = "$KV.tenderbus";
-const SHAPE_KEY: &str = "$KV.tenderbus.shape";
+pub(crate) const SHAPE_KEY: &str = "$KV.tenderbus.shape";
+
+/// Stands in place of the shape until a restore has finished.
+pub(crate) const RESTORING: &str = "restoring";
 
 /// What may wait on `tenderbus.submit`: bytes in all, and messages for each account.
 const INTAKE_BYTES: i64 = 1 << 30;
@@ -30,6 +33,11 @@ pub struct Shape {
     pub shards: u32,
     /// How many of the broker's nodes keep each stream.
     pub replicas: usize,
+}
+
+impl Shape {
+    /// The most shards that a market can have.
+    pub const MAX_SHARDS: u32 = 256;
 }
 
 impl Default for Shape {
@@ -45,7 +53,7 @@ impl Default for Shape {
 #[derive(Clone)]
 pub struct Storage {
     pub(crate) bus: Bus,
-    shape: Shape,
+    pub(crate) shape: Shape,
 }
 
 impl Storage {
@@ -68,6 +76,9 @@ impl Storage {
         let bucket = Stream::new(bus, BUCKET);
         loop {
             if let Some(stored) = bucket.last_on(SHAPE_KEY).await? {
+                if stored.payload == RESTORING {
+                    return Err(StorageError::PartlyRestored);
+                }
                 let shape = serde_json::from_slice(&stored.payload).map_err(|_| {
                     StorageError::Damaged("the record of the market's shape".into())
                 })?;
@@ -168,14 +179,14 @@ fn config(name: &str, subjects: &[&str], shape: Shape) -> Config {
     }
 }
 
-fn bucket_config(shape: Shape) -> Config {
+pub(crate) fn bucket_config(shape: Shape) -> Config {
     Config {
         max_messages_per_subject: 1,
         ..config(BUCKET, &[&format!("{KEYS}.>")], shape)
     }
 }
 
-fn stream_configs(shape: Shape) -> Vec<Config> {
+pub(crate) fn stream_configs(shape: Shape) -> Vec<Config> {
     let mut configs = vec![
         Config {
             max_bytes: INTAKE_BYTES,

@@ -123,6 +123,28 @@ impl Stream {
         }
     }
 
+    pub(crate) async fn exists(&self) -> Result<bool, StorageError> {
+        self.call_if_present("STREAM.INFO").await
+    }
+
+    pub(crate) async fn delete(&self) -> Result<(), StorageError> {
+        self.call_if_present("STREAM.DELETE").await.map(drop)
+    }
+
+    async fn call_if_present(&self, verb: &str) -> Result<bool, StorageError> {
+        let subject = format!("$JS.API.{verb}.{}", self.name);
+        self.retry(|| async {
+            match self
+                .try_once::<Value>(&subject, Request::new(), Bytes::new())
+                .await
+            {
+                Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => Ok(false),
+                other => other.map(|_| true),
+            }
+        })
+        .await
+    }
+
     pub(crate) async fn state(&self) -> Result<State, StorageError> {
         let request = json!({});
         let info: Info = self.retry(|| self.try_api("STREAM.INFO", &request)).await?;

@@ -1,5 +1,6 @@
 //! What every tenderbus binary shares.
 
+pub mod access;
 pub mod broker;
 pub mod config;
 mod connection;

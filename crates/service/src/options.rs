@@ -95,7 +95,7 @@ impl Options {
 #[command(about = None, long_about = None)]
 pub struct ShapeOptions {
     /// For a new market: how many journals its accounts are spread over
-    #[arg(long, value_name = "N", env = "TENDERBUS_SHARDS", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=256))]
+    #[arg(long, value_name = "N", env = "TENDERBUS_SHARDS", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(Shape::MAX_SHARDS)))]
     pub shards: u32,
     /// For a new market: how many of the broker's nodes keep each stream
     #[arg(long, value_name = "N", env = "TENDERBUS_REPLICAS", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5))]

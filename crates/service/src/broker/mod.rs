@@ -6,11 +6,10 @@ mod program;
 
 use std::fs::File;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use tenderbus_bus::{
     Bus, ConnectOptions, HOW_TO_GET_A_SERVER, OLDEST_SERVER, Shape, Storage, StorageError,
 };
@@ -20,6 +19,7 @@ use tokio::time::sleep;
 
 use self::child::{Launch, Server};
 pub use self::program::find_server;
+use crate::access::Roster;
 use crate::{Connection, private};
 
 const LOCK: &str = "host.lock";
@@ -57,19 +57,11 @@ pub enum BrokerError {
         log: PathBuf,
     },
     /// The market's streams cannot be created.
-    #[error("cannot create the market: {0}")]
+    #[error("cannot open the market: {0}")]
     Storage(#[from] StorageError),
     /// A file or a process failed.
     #[error("cannot host the broker: {0}")]
     Io(#[from] io::Error),
-}
-
-/// What is kept across restarts, so that services in other processes can reconnect.
-#[derive(Serialize, Deserialize)]
-struct Identity {
-    password: String,
-    api_key: String,
-    port: u16,
 }
 
 /// A running broker, with the market's streams in it. Dropping it stops the broker.
@@ -87,6 +79,13 @@ impl Broker {
     /// Takes the data folder and starts its broker. With `port` 0, it listens where it did last
     /// time, or else on any free port. `shape` matters only if the folder has no market yet.
     pub async fn start(data: &Path, port: u16, shape: Shape) -> Result<Self, BrokerError> {
+        let broker = Self::start_bare(data, port).await?;
+        Storage::create(&broker.bus, shape).await?;
+        Ok(broker)
+    }
+
+    /// Like [`Self::start`], but creates no market.
+    pub async fn start_bare(data: &Path, port: u16) -> Result<Self, BrokerError> {
         if Connection::read(data).is_ok_and(|found| found.is_some_and(|found| found.external)) {
             return Err(BrokerError::External(Connection::path(data)));
         }
@@ -99,11 +98,10 @@ impl Broker {
         let lock = lock.ok_or_else(|| BrokerError::AlreadyHosted(data.to_owned()))?;
         Connection::remove(data)?;
 
-        let (server, bus, connection) = boot(&launch, port).await?;
+        let (server, bus, connection) = boot(data, &launch, port).await?;
         let (stop, stopped) = oneshot::channel();
         let (report_pid, pid) = watch::channel(server.process.id());
         let supervisor = tokio::spawn(supervise(launch, server, report_pid, stopped));
-        Storage::create(&bus, shape).await?;
         Ok(Self {
             bus,
             connection,
@@ -151,30 +149,26 @@ pub fn has_market(data: &Path) -> bool {
     data.join(FOLDER).join("jetstream").is_dir()
 }
 
-async fn boot(launch: &Launch, wanted_port: u16) -> Result<(Server, Bus, Connection), BrokerError> {
-    let path = launch.folder.join("identity.json");
-    let fresh = || Identity {
-        password: private::secret(),
-        api_key: private::secret(),
-        port: 0,
-    };
-    let mut identity = private::read_json(&path)?.unwrap_or_else(fresh);
+async fn boot(
+    data: &Path,
+    launch: &Launch,
+    wanted_port: u16,
+) -> Result<(Server, Bus, Connection), BrokerError> {
+    // The last port and the passwords are kept, so that services in other processes reconnect.
+    let last_address =
+        Roster::read(data)?.and_then(|roster| roster.address.parse::<SocketAddr>().ok());
+    let last_port = last_address.map_or(0, |address| address.port());
     let mut tries_left = 3;
     loop {
         // The last host's server may still have the port.
         let log = launch.claim_log().await?;
-        identity.port = choose_port(wanted_port, identity.port)?;
-        private::write_json(&path, &identity)?;
-        private::write(&launch.config(), &config(&identity))?;
-        let nats_url = format!(
-            "nats://admin:{}@127.0.0.1:{}",
-            identity.password, identity.port
-        );
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, choose_port(wanted_port, last_port)?));
+        let connection =
+            Roster::update(data, |roster| roster.address = address.to_string())?.connection();
+        private::write(&launch.config(), &config(address))?;
         let mut server = launch.spawn(log)?;
         tokio::select! {
-            bus = first_connection(&nats_url) => {
-                return Ok((server, bus, Connection { nats_url, api_key: identity.api_key, ..Connection::default() }));
-            }
+            bus = first_connection(&connection.nats_url) => return Ok((server, bus, connection)),
             _ = server.process.wait() => tries_left -= 1,
         }
         // Another process can take a port between our look at it and the server's start.
@@ -200,13 +194,14 @@ fn choose_port(wanted: u16, last: u16) -> Result<u16, BrokerError> {
     chosen.map_err(|error| BrokerError::Port(wanted, error))
 }
 
-fn config(identity: &Identity) -> String {
-    let Identity { password, port, .. } = identity;
+/// Left alone, the server limits itself to 75% of what is free as it starts, so that a store on a
+/// half-full disk would not load again.
+fn config(address: SocketAddr) -> String {
     format!(
-        r#"listen: "127.0.0.1:{port}"
+        r#"listen: "{address}"
 max_payload: 8MB
 jetstream {{ store_dir: ".", sync_interval: always, max_file_store: 1024TB }}
-authorization {{ user: admin, password: "{password}" }}
+include "../access/broker/users.conf"
 "#
     )
 }

@@ -1,0 +1,110 @@
+//! Making a backup while the market runs.
+//!
+//! The order keeps the copy consistent. A published task moves from the intake to the journal, a
+//! snapshot needs the journal after it, and an entry needs the chunks that were stored before it.
+//! So each is copied before what it depends on or moves into.
+
+use std::io::Write;
+
+use prost::Message;
+use tenderbus_proto::event::Change;
+use tenderbus_proto::{Entry, SnapshotPart};
+
+use super::archive::{Kind, Record, Writer};
+use super::{BackupError, Contents};
+use crate::storage::{CHUNKS, INTAKE, journal_name};
+use crate::stream::Stream;
+use crate::{Snapshot, Storage, StorageError, journal, subject};
+
+/// Writes a backup that holds everything that was acknowledged before it began.
+pub async fn save(storage: &Storage, file: impl Write) -> Result<Contents, BackupError> {
+    let mut archive = Writer::new(file)?;
+    let intake = storage.stream(INTAKE);
+    copy_stream(
+        &intake,
+        intake.state().await?.last_sequence,
+        Kind::Posted,
+        &mut archive,
+    )
+    .await?;
+    for shard in 0..storage.shards() {
+        copy_shard(storage, shard, &mut archive).await?;
+    }
+    // A chunk that is stored again moves to the end, so this reads to the end, wherever that gets to.
+    copy_stream(&storage.stream(CHUNKS), u64::MAX, Kind::Chunk, &mut archive).await?;
+    Ok(archive.finish()?)
+}
+
+async fn copy_stream(
+    stream: &Stream,
+    last: u64,
+    kind: Kind,
+    archive: &mut Writer<impl Write>,
+) -> Result<(), BackupError> {
+    let mut after = 0;
+    while after < last
+        && let Some(stored) = stream.next_on(">", after).await?
+    {
+        after = stored.sequence;
+        archive.write(&Record {
+            subject: stored.subject.to_string(),
+            payload: stored.payload,
+            ..Record::new(kind, 0, after)
+        })?;
+    }
+    Ok(())
+}
+
+async fn copy_shard(
+    storage: &Storage,
+    shard: u32,
+    archive: &mut Writer<impl Write>,
+) -> Result<(), BackupError> {
+    // Read first: retention never trims past a snapshot, so those that are read next reach this far.
+    let first = storage.journal(shard).first_sequence().await?;
+    archive.write(&Record::new(Kind::JournalStart, shard, first))?;
+    let book = storage.snapshots(shard).load().await?;
+    let mut intake_read = book.as_ref().map_or(Ok(0), intake_read_in)?;
+    for (kind, saved) in [
+        (Kind::Book, book),
+        (Kind::Reputation, storage.checkpoints(shard).load().await?),
+    ] {
+        if let Some(Snapshot {
+            version,
+            through,
+            bytes,
+        }) = saved
+        {
+            archive.write(&Record {
+                version,
+                payload: bytes,
+                ..Record::new(kind, shard, through)
+            })?;
+        }
+    }
+
+    let stream = storage.stream(&journal_name(shard));
+    for sequence in first..=stream.state().await?.last_sequence {
+        let stored = stream.at(sequence).await?.ok_or(BackupError::Overtaken)?;
+        for event in journal::decode::<Entry>(sequence, &stored.payload)?.events {
+            if let Some(Change::IntakeRead(read)) = event.change {
+                intake_read = intake_read.max(read);
+            }
+        }
+        let subject = subject::journal(shard);
+        archive.write(&Record {
+            subject,
+            payload: stored.payload,
+            ..Record::new(Kind::Entry, shard, sequence)
+        })?;
+    }
+    Ok(archive.write(&Record::new(Kind::IntakeRead, shard, intake_read))?)
+}
+
+fn intake_read_in(book: &Snapshot) -> Result<u64, StorageError> {
+    let head = SnapshotPart::decode_length_delimited(book.bytes.clone())
+        .ok()
+        .and_then(|part| part.head);
+    head.map(|head| head.intake_read)
+        .ok_or_else(|| StorageError::Damaged("the head of a snapshot".into()))
+}

@@ -1,0 +1,66 @@
+//! Has the broker read its configuration again.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::StreamExt;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::{Bus, Error};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl Bus {
+    /// Reloads every node that is up, on a connection of the broker's system account. A node
+    /// disconnects the users that its configuration no longer has.
+    pub async fn reload_broker(&self) -> Result<(), Error> {
+        let nodes = timeout(PATIENCE, self.nodes())
+            .await
+            .map_err(|_| Error::TimedOut)??;
+        for node in nodes {
+            let answer = self.request_bytes(
+                format!("$SYS.REQ.SERVER.{node}.RELOAD"),
+                Bytes::new(),
+                PATIENCE,
+            );
+            if let Some(cause) = parse(&answer.await?)?.pointer("/error/description") {
+                return Err(Error::unusable(format!(
+                    "the broker rejects its configuration: {cause}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The id of the first node to answer, and of each that it has a route to.
+    async fn nodes(&self) -> Result<BTreeSet<String>, Error> {
+        let inbox = self.client.new_inbox();
+        let mut answers = self
+            .client
+            .subscribe(inbox.clone())
+            .await
+            .map_err(Error::unusable)?;
+        let asked =
+            self.client
+                .publish_with_reply("$SYS.REQ.SERVER.PING.ROUTEZ", inbox, Bytes::new());
+        asked.await.map_err(Error::unusable)?;
+        let answer = parse(&answers.next().await.ok_or(Error::TimedOut)?.payload)?;
+        let routes = answer
+            .pointer("/data/routes")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let ids = routes
+            .map(|route| route.get("remote_id"))
+            .chain([answer.pointer("/server/id")]);
+        Ok(ids
+            .filter_map(|id| Some(id?.as_str()?.to_owned()))
+            .collect())
+    }
+}
+
+fn parse(answer: &[u8]) -> Result<Value, Error> {
+    serde_json::from_slice(answer).map_err(Error::unusable)
+}

@@ -1,0 +1,129 @@
+//! The broker's users: their passwords, and the configuration that limits each to its own subjects.
+//!
+//! ```text
+//! DIR/access/users.json           the roster
+//! DIR/access/broker/users.conf    generated from it, for nats-server to include
+//! ```
+
+mod permissions;
+mod user;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+pub use self::user::{NoSuchUser, User};
+use crate::{Connection, private};
+
+const FORMAT: u32 = 1;
+const ROSTER: &str = "users.json";
+const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+/// The users of a market's broker. It is not `Debug`, since it holds their passwords.
+#[derive(Serialize, Deserialize)]
+pub struct Roster {
+    format: u32,
+    /// Where this machine reaches the broker: `HOST:PORT`, or several with commas.
+    pub address: String,
+    api_key: String,
+    passwords: BTreeMap<User, String>,
+}
+
+impl Roster {
+    /// Reads a data folder's roster, if it has one.
+    pub fn read(data: &Path) -> io::Result<Option<Self>> {
+        let path = folder(data).join(ROSTER);
+        match private::read_json::<Self>(&path)? {
+            Some(roster) if roster.format != FORMAT => Err(io::Error::other(format!(
+                "{} is in format {}, which this release cannot read; upgrade tenderbus",
+                path.display(),
+                roster.format
+            ))),
+            roster => Ok(roster),
+        }
+    }
+
+    /// Changes a data folder's roster, creating it if need be, and rewrites the broker's file. A
+    /// built-in user that `change` revokes comes back with a new password.
+    pub fn update(data: &Path, change: impl FnOnce(&mut Self)) -> io::Result<Self> {
+        let folder = folder(data);
+        private::create_folder(&folder.join("broker"))?;
+        let lock = File::open(&folder)?;
+        lock.lock()?;
+        let mut roster = Self::read(data)?.unwrap_or_else(Self::new);
+        change(&mut roster);
+        User::BUILT_IN.into_iter().for_each(|user| roster.add(user));
+        private::write_json(&folder.join(ROSTER), &roster)?;
+
+        // A broker in a container runs as another user. On the host, `access` itself keeps others out.
+        let config = Self::broker_config(data);
+        private::write(&config, &permissions::render(&roster.passwords))?;
+        fs::set_permissions(&config, Permissions::from_mode(0o644))?;
+        fs::set_permissions(folder.join("broker"), Permissions::from_mode(0o755))?;
+        Ok(roster)
+    }
+
+    /// The generated file that the broker's configuration includes.
+    pub fn broker_config(data: &Path) -> PathBuf {
+        folder(data).join("broker/users.conf")
+    }
+
+    /// Adds a user. One that exists keeps its password.
+    pub fn add(&mut self, user: User) {
+        self.passwords.entry(user).or_insert_with(private::secret);
+    }
+
+    /// Removes a user.
+    pub fn revoke(&mut self, user: &User) {
+        self.passwords.remove(user);
+    }
+
+    /// Every user, in order.
+    pub fn users(&self) -> impl Iterator<Item = &User> {
+        self.passwords.keys()
+    }
+
+    /// The URL with which a user logs in to the broker at [`Self::address`].
+    pub fn url(&self, user: &User) -> Option<String> {
+        let (name, password) = (user.to_string(), self.passwords.get(user)?);
+        let name = utf8_percent_encode(&name, UNSAFE_IN_URL);
+        let with_login = |node: &str| {
+            let (scheme, host) = node.split_once("://").unwrap_or(("nats", node));
+            format!("{scheme}://{name}:{password}@{host}")
+        };
+        Some(
+            self.address
+                .split(',')
+                .map(with_login)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
+    }
+
+    /// The operator's `connection.json`.
+    pub fn connection(&self) -> Connection {
+        Connection {
+            nats_url: self.url(&User::Admin).unwrap_or_default(),
+            api_key: self.api_key.clone(),
+            ..Connection::default()
+        }
+    }
+
+    fn new() -> Self {
+        Self {
+            format: FORMAT,
+            address: String::new(),
+            api_key: private::secret(),
+            passwords: BTreeMap::new(),
+        }
+    }
+}
+
+fn folder(data: &Path) -> PathBuf {
+    data.join("access")
+}
