@@ -1,8 +1,13 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: help build tools venv test lint bench
+.PHONY: help build tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
+STACK ?= single
+COMPOSE := TENDERBUS_STACK=$(STACK) scripts/compose
+IS_LINUX := $(filter Linux,$(shell uname))
+FROM ?= $(if $(IS_LINUX),host,source)
+DOCKER_TESTS := TENDERBUS_BIN_DIR=target/debug cargo test --workspace --test suite -- --test-threads 1
 export PATH := $(CURDIR)/target/tools:$(PATH)
 
 help: ## List these targets
@@ -14,6 +19,35 @@ build: tools ## Build the binaries into target/release
 test: tools venv ## Run the tests, on a real broker and real processes
 	cargo build --workspace --bins
 	TENDERBUS_BIN_DIR=target/debug cargo test --workspace
+	@if docker info >/dev/null 2>&1; then $(MAKE) --no-print-directory test-docker; \
+	else echo "SKIPPED: the compose and container tests, since no Docker engine answers"; fi
+
+test-docker: test-image ## Run only the tests that need Docker
+	$(DOCKER_TESTS) containers:: --ignored --skip containers::chaos --skip containers::scaling
+
+chaos: test-image ## Do 20,000 tasks on three nodes while parts are killed, paused and cut off
+	$(DOCKER_TESTS) containers::chaos --ignored --nocapture
+
+scaling: test-image ## Measure a pool of 1 and of 16 instances
+	$(DOCKER_TESTS) containers::scaling --ignored --nocapture
+
+test-image: tools
+	cargo build --workspace --bins
+	TENDERBUS_IMAGE=tenderbus:test scripts/build-image $(if $(IS_LINUX),target/debug)
+
+bench: tools ## Measure `tenderbus run` beside a plain JetStream work queue
+	cargo build --release --workspace --bins
+	TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench
+
+image: build ## Build the image tenderbus:local; FROM=source compiles it inside Docker
+	scripts/build-image $(if $(filter host,$(FROM)),target/release)
+
+up: image ## Start the compose stack; STACK=cluster has three broker nodes
+	$(COMPOSE) up --detach
+	target/release/tenderbus agents
+
+down: ## Stop the compose stack, and keep its data
+	$(COMPOSE) --profile ollama down
 
 lint: venv ## Check formatting, clippy, ruff and mypy
 	cargo fmt --all --check

@@ -32,7 +32,7 @@ pub async fn serve(context: &Context, name: &str, desk: impl Desk) -> Result<(),
     let mut recalls = bus.subscribe::<Recall>(subject::RECALL).await?;
     let mut ticks = interval(IN_HAND_EVERY);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut tray = Tray::new(desk);
+    let mut tray = Tray::new(name, desk);
     bus.flush().await;
     context.health.set_ready(true);
     loop {
@@ -49,7 +49,7 @@ pub async fn serve(context: &Context, name: &str, desk: impl Desk) -> Result<(),
         while let Some(jobs) = jobs.try_next() {
             tray.take(jobs.message);
         }
-        tray.send(bus, name).await?;
+        tray.send(bus).await?;
     }
     tray.tasks.shutdown().await;
     Ok(())
@@ -60,6 +60,7 @@ type Key = (u32, Ticket);
 
 /// The jobs in hand, and what is yet to be said of them.
 struct Tray<D> {
+    name: String,
     desk: Arc<D>,
     in_hand: HashMap<Key, AbortHandle>,
     keys: HashMap<task::Id, Key>,
@@ -68,8 +69,9 @@ struct Tray<D> {
 }
 
 impl<D: Desk> Tray<D> {
-    fn new(desk: D) -> Self {
+    fn new(name: &str, desk: D) -> Self {
         Self {
+            name: name.to_owned(),
             desk: Arc::new(desk),
             in_hand: HashMap::new(),
             keys: HashMap::new(),
@@ -84,14 +86,16 @@ impl<D: Desk> Tray<D> {
             if self.in_hand.contains_key(&key) {
                 continue;
             }
+            let step = crate::trace::job(&self.name, &task);
             if let Some(finding) = self.desk.at_once(&task) {
                 self.found(key, finding);
                 continue;
             }
             let desk = Arc::clone(&self.desk);
-            let job = self
-                .tasks
-                .spawn(async move { desk.examine(shard, task).await });
+            let job = self.tasks.spawn(async move {
+                let _step = step;
+                desk.examine(shard, task).await
+            });
             self.keys.insert(job.id(), key);
             self.in_hand.insert(key, job);
         }
@@ -131,7 +135,7 @@ impl<D: Desk> Tray<D> {
         }
     }
 
-    async fn send(&mut self, bus: &Bus, name: &str) -> Result<(), Error> {
+    async fn send(&mut self, bus: &Bus) -> Result<(), Error> {
         while let Some((shard, unsent)) = self.unsent.pop_first() {
             let (mut findings, mut in_hand) = (batches(unsent.findings), batches(unsent.in_hand));
             loop {
@@ -142,7 +146,7 @@ impl<D: Desk> Tray<D> {
                 if message.findings.is_empty() && message.in_hand.is_empty() {
                     break;
                 }
-                let subject = subject::findings(name, shard);
+                let subject = subject::findings(&self.name, shard);
                 bus.publish_if_connected(subject, &message).await?;
             }
         }

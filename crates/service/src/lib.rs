@@ -15,6 +15,7 @@ mod options;
 mod private;
 pub mod process;
 mod start;
+pub mod trace;
 pub mod workspace;
 
 pub use connection::{Connection, connect};

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
 use crate::http::Endpoints;
-use crate::{Context, Failure, Options, connect, logs};
+use crate::{Context, Failure, Options, connect, logs, trace};
 
 /// The status of a process that was told twice to stop, as a shell gives for an interrupt.
 const INTERRUPTED: i32 = 130;
@@ -91,7 +91,7 @@ async fn serve<A: clap::Args, E: Into<Failure>>(
         "started"
     );
     let outcome = run(context, own).await;
-    bus.flush().await;
+    tokio::join!(bus.flush(), trace::flush());
     outcome.map_err(Into::into)
 }
 

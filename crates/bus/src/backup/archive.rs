@@ -26,6 +26,8 @@ pub(super) enum Kind {
     JournalStart = 6,
     /// One for each `shard`: its journal has dealt with the intake up to `sequence`.
     IntakeRead = 7,
+    /// Like `Book`, for how far its decisions have been announced.
+    Announced = 8,
 }
 
 #[derive(Clone, Message)]

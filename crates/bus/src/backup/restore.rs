@@ -156,6 +156,7 @@ async fn store(
     match kind {
         Kind::Book => storage.snapshots(shard).save(snapshot(payload)).await?,
         Kind::Reputation => storage.checkpoints(shard).save(snapshot(payload)).await?,
+        Kind::Announced => storage.announced(shard).save(snapshot(payload)).await?,
         Kind::Chunk => drop(storage.stream(CHUNKS).put(&subject, payload).await?),
         Kind::Entry | Kind::Posted => {
             let stream = if kind == Kind::Entry {

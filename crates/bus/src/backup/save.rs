@@ -67,6 +67,7 @@ async fn copy_shard(
     let mut intake_read = book.as_ref().map_or(Ok(0), intake_read_in)?;
     for (kind, saved) in [
         (Kind::Book, book),
+        (Kind::Announced, storage.announced(shard).load().await?),
         (Kind::Reputation, storage.checkpoints(shard).load().await?),
     ] {
         if let Some(Snapshot {

@@ -3,6 +3,8 @@
 //! ```text
 //! DIR/access/users.json           the roster
 //! DIR/access/broker/users.conf    generated from it, for nats-server to include
+//! DIR/access/broker/routes.conf   for the nodes of a cluster to include
+//! DIR/access/env/USER.env         for containers
 //! ```
 
 mod permissions;
@@ -31,6 +33,7 @@ pub struct Roster {
     /// Where this machine reaches the broker: `HOST:PORT`, or several with commas.
     pub address: String,
     api_key: String,
+    route_password: String,
     passwords: BTreeMap<User, String>,
 }
 
@@ -60,17 +63,35 @@ impl Roster {
         User::BUILT_IN.into_iter().for_each(|user| roster.add(user));
         private::write_json(&folder.join(ROSTER), &roster)?;
 
-        // A broker in a container runs as another user. On the host, `access` itself keeps others out.
-        let config = Self::broker_config(data);
-        private::write(&config, &permissions::render(&roster.passwords))?;
-        fs::set_permissions(&config, Permissions::from_mode(0o644))?;
-        fs::set_permissions(folder.join("broker"), Permissions::from_mode(0o755))?;
+        write_for_broker(data, "users.conf", &permissions::render(&roster.passwords))?;
         Ok(roster)
     }
 
-    /// The generated file that the broker's configuration includes.
-    pub fn broker_config(data: &Path) -> PathBuf {
-        folder(data).join("broker/users.conf")
+    /// Writes what containers need: for each user an environment file with its URL, and for the
+    /// broker's `nodes` the routes between them.
+    pub fn export(&self, data: &Path, nodes: &str) -> io::Result<()> {
+        let environments = folder(data).join("env");
+        private::create_folder(&environments)?;
+        for user in self.users() {
+            let name = utf8_percent_encode(&user.to_string(), UNSAFE_IN_URL).to_string();
+            let url = self.url_at(user, nodes).unwrap_or_default();
+            private::write(
+                &environments.join(name + ".env"),
+                &format!("TENDERBUS_NATS_URL={url}\n"),
+            )?;
+        }
+        // Whoever joins a cluster can read everything in it, and agents share its network.
+        let password = &self.route_password;
+        let hosts = nodes
+            .split(',')
+            .map(|node| node.rsplit_once(':').map_or(node, |(host, _)| host));
+        let routes: Vec<_> = hosts
+            .map(|host| format!("nats://route:{password}@{host}:6222"))
+            .collect();
+        let config = format!(
+            "authorization {{ user: route, password: \"{password}\" }}\nroutes: {routes:?}\n"
+        );
+        write_for_broker(data, "routes.conf", &config)
     }
 
     /// Adds a user. One that exists keeps its password.
@@ -90,6 +111,10 @@ impl Roster {
 
     /// The URL with which a user logs in to the broker at [`Self::address`].
     pub fn url(&self, user: &User) -> Option<String> {
+        self.url_at(user, &self.address)
+    }
+
+    fn url_at(&self, user: &User, address: &str) -> Option<String> {
         let (name, password) = (user.to_string(), self.passwords.get(user)?);
         let name = utf8_percent_encode(&name, UNSAFE_IN_URL);
         let with_login = |node: &str| {
@@ -97,7 +122,7 @@ impl Roster {
             format!("{scheme}://{name}:{password}@{host}")
         };
         Some(
-            self.address
+            address
                 .split(',')
                 .map(with_login)
                 .collect::<Vec<_>>()
@@ -119,9 +144,18 @@ impl Roster {
             format: FORMAT,
             address: String::new(),
             api_key: private::secret(),
+            route_password: private::secret(),
             passwords: BTreeMap::new(),
         }
     }
+}
+
+/// A broker in a container runs as another user. On the host, `access` itself keeps others out.
+fn write_for_broker(data: &Path, name: &str, content: &str) -> io::Result<()> {
+    let folder = folder(data).join("broker");
+    private::write(&folder.join(name), content)?;
+    fs::set_permissions(folder.join(name), Permissions::from_mode(0o644))?;
+    fs::set_permissions(folder, Permissions::from_mode(0o755))
 }
 
 fn folder(data: &Path) -> PathBuf {

@@ -1,8 +1,8 @@
 //! What each user may do, as the broker's configuration.
 //!
 //! Subject permissions alone would not do. The broker does not check reply subjects, so anyone
-//! who may publish a task could have its acknowledgement delivered into the journal. Each agent,
-//! account and desk is therefore a *guest*: it has a NATS account to itself, into which only its
+//! who may publish a task could have its acknowledgement delivered into the journal. Each agent
+//! and account is therefore a *guest*: it has a NATS account to itself, into which only its
 //! own subjects are imported, and no reply can leave that account.
 
 use std::collections::BTreeMap;
@@ -39,7 +39,7 @@ pub(super) fn render(passwords: &BTreeMap<User, String>) -> String {
                 drop(accounts.insert(SYSTEM.into(), json!({ "users": [login(None)] })))
             }
             (_, None) => insiders.push(login(None)),
-            (User::Solicitor | User::Reputation, Some(rights)) => {
+            (User::Solicitor | User::Reputation | User::Reviewer | User::Tally, Some(rights)) => {
                 insiders.push(login(Some(
                     rights.permissions(&subject::inbox_prefix(&user.to_string())),
                 )));
@@ -98,15 +98,24 @@ fn rights(user: &User) -> Option<Rights> {
         User::Admin | User::System => None,
         User::Solicitor => Some(solicitor()),
         User::Reputation => Some(reputation()),
-        User::Reviewer | User::Tally => Some(desk(&user.to_string())),
+        User::Reviewer => Some(desk("reviewer")),
+        User::Tally => Some(tally()),
         User::Agent(name) => Some(agent(&subject::token(name))),
         User::Account(name) => Some(account(name)),
     }
 }
 
 fn account(name: &str) -> Rights {
-    let calls = format!("tenderbus.call.*.{}", subject::token(name));
-    let mut rights = Rights::new(&[subject::LOCATE, &subject::submit(name), &calls], &[]);
+    let token = subject::token(name);
+    let mut rights = Rights::new(
+        &[
+            subject::LOCATE,
+            &subject::submit(name),
+            &format!("tenderbus.call.*.{token}"),
+            &format!("tenderbus.standings.*.{token}"),
+        ],
+        &[],
+    );
     if name == DEFAULT_ACCOUNT {
         rights.sends.push(subject::SUBMIT.to_owned());
     }
@@ -132,6 +141,8 @@ fn desk(name: &str) -> Rights {
             subject::LOCATE,
             "tenderbus.errand.*.*",
             &format!("tenderbus.findings.{name}.*"),
+            "$JS.API.STREAM.MSG.GET.KV_tenderbus",
+            "$JS.API.STREAM.MSG.GET.tenderbus_chunks",
         ],
         &[subject::RECALL, &subject::jobs(name)],
     )
@@ -171,18 +182,34 @@ fn solicitor() -> Rights {
     )
 }
 
+fn tally() -> Rights {
+    let mut rights = desk("tally");
+    rights.sends.extend(follower("announced"));
+    rights.sends.push("$KV.tenderbus.announcer.*".to_owned());
+    rights
+}
+
 fn reputation() -> Rights {
-    Rights::new(
-        &[
-            subject::ALL_REPUTATION,
-            "tenderbus.snapshot.reputation.>",
-            "$JS.API.STREAM.INFO.*",
-            "$JS.API.STREAM.MSG.GET.KV_tenderbus",
-            "$JS.API.STREAM.MSG.GET.tenderbus_snapshots",
-            "$JS.API.STREAM.PURGE.tenderbus_snapshots",
-            "$JS.API.CONSUMER.CREATE.*",
-            "$JS.API.CONSUMER.MSG.NEXT.*.*",
-        ],
-        &[],
-    )
+    let mut rights = Rights::new(
+        &[subject::ALL_REPUTATION, "_INBOX.>", "_R_.>"],
+        &["tenderbus.standings.*.*"],
+    );
+    rights.sends.extend(follower("reputation"));
+    rights
+}
+
+/// What it takes to follow the journals and to keep one kind of snapshot.
+fn follower(kind: &str) -> Vec<String> {
+    let calls = [
+        "STREAM.INFO.*",
+        "STREAM.MSG.GET.KV_tenderbus",
+        "STREAM.MSG.GET.tenderbus_snapshots",
+        "STREAM.PURGE.tenderbus_snapshots",
+        "CONSUMER.CREATE.*",
+        "CONSUMER.MSG.NEXT.*.*",
+    ];
+    let calls = calls.into_iter().map(|call| format!("$JS.API.{call}"));
+    calls
+        .chain([format!("tenderbus.snapshot.{kind}.>")])
+        .collect()
 }
