@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: help build tools venv test lint bench image up down chaos scaling test-docker test-image
+.PHONY: demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
@@ -48,6 +48,23 @@ up: image ## Start the compose stack; STACK=cluster has three broker nodes
 
 down: ## Stop the compose stack, and keep its data
 	$(COMPOSE) --profile ollama down
+
+demo-llm: tools ## Do real tasks with a small model under Ollama, beside a command agent
+	cargo build --release --package tenderbus
+	rm -rf target/demo-llm && cp -R examples/llm target/demo-llm
+	cd target/demo-llm && ../../scripts/with-ollama sh -ec '\
+		sed "s|http://localhost:11434/v1|$$MODEL_URL|" tenderbus.toml > local.toml; \
+		../release/tenderbus run tasks.jsonl --config local.toml'
+
+demo-backlog: tools ## Have three command agents fix the bugs of a small git repository
+	cargo build --release --package tenderbus
+	rm -rf target/demo-backlog && cp -R examples/backlog target/demo-backlog
+	cd target/demo-backlog/project && git init --quiet && git add --all && \
+		git -c user.name=demo -c user.email=demo@example.com commit --quiet --message 'Add stats'
+	cd target/demo-backlog && ../release/tenderbus run issues.jsonl --out patches
+
+test-llm: tools ## Run the tests that need a real model, under Ollama
+	scripts/with-ollama cargo test --workspace --test suite real_model -- --ignored --test-threads 1
 
 lint: venv ## Check formatting, clippy, ruff and mypy
 	cargo fmt --all --check

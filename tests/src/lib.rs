@@ -10,10 +10,14 @@
 
 mod binaries;
 mod process;
+mod provider;
 mod sandbox;
+mod tasks;
 mod waiting;
 
 pub use binaries::{binary, python, repository};
 pub use process::{Finished, Process, Signal, is_alive, signal};
+pub use provider::{Provider, Reply, Request};
 pub use sandbox::Sandbox;
+pub use tasks::{assert_mentions, attempts, shell_agent};
 pub use waiting::{PATIENCE, eventually, in_time, until};

@@ -7,5 +7,11 @@
     reason = "tests and their helpers report by panicking"
 )]
 
+mod bids;
+mod commands;
+mod leases;
+mod models;
+mod real_model;
 mod reputation;
 mod storage;
+mod workspaces;

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use tenderbus_core::reply::{self, ModelBid};
 use tenderbus_core::review::fence;
 use tenderbus_llm::{Chat, Usage};
-use tenderbus_proto::{Lot, Money, Offer, Tariff};
+use tenderbus_proto::limits::{MAX_NOTE, clip};
+use tenderbus_proto::{Appraisal, Ending, Lot, Money, Offer, Tariff};
 use tenderbus_service::config::AgentConfig;
 
 use crate::model::{Model, fit_window};
@@ -27,16 +28,16 @@ pub(crate) async fn bid(
     lots: &[Lot],
     cost: &mut Money,
 ) -> Vec<Result<Offer, String>> {
-    let refuse_all = |why: String| vec![Err(why); lots.len()];
-    let Some(chat) = EXCERPT_BYTES
-        .iter()
-        .find_map(|&bytes| affordable_chat(agent, lots, bytes))
-    else {
-        // With no means to ask the model, the config still speaks for it.
-        return lots
-            .iter()
-            .map(|lot| Ok(pricing::standing_offer(agent, lot)))
-            .collect();
+    // If the model cannot be asked, the config speaks for it. Refusing would end the tasks for what
+    // may be a passing fault.
+    let standing = |why: &str| {
+        lots.iter()
+            .map(|lot| Ok(unasked(agent, lot, why)))
+            .collect()
+    };
+    let chat = |&bytes| affordable_chat(agent, lots, bytes);
+    let Some(chat) = EXCERPT_BYTES.iter().find_map(chat) else {
+        return standing("the bids would not fit its budget or its token limits");
     };
     let charge = |used: Usage| {
         if used != Usage::default() {
@@ -45,7 +46,10 @@ pub(crate) async fn bid(
     };
     let reply = match model.ask(&chat, charge).await {
         Ok(reply) => reply,
-        Err(setback) => return refuse_all(format!("its model made no bid: {}", setback.note)),
+        Err(setback) if setback.ending != Ending::Failed => return standing(&setback.note),
+        Err(setback) => {
+            return vec![Err(format!("its model made no bid: {}", setback.note)); lots.len()];
+        }
     };
     let bids = reply::bids(&reply, lots.len()).into_iter().zip(lots);
     bids.map(|(bid, lot)| Ok(offer(agent, lot, bid.map_err(|why| why.to_string())?)))
@@ -58,6 +62,17 @@ fn offer(agent: &AgentConfig, lot: &Lot, bid: ModelBid) -> Offer {
         confidence: bid.confidence,
         eta: bid.eta.or(agent.eta),
         appraisal: Some(bid.appraisal),
+        ..pricing::standing_offer(agent, lot)
+    }
+}
+
+fn unasked(agent: &AgentConfig, lot: &Lot, why: &str) -> Offer {
+    let rationale = format!("a standing bid, since {why}");
+    Offer {
+        appraisal: Some(Appraisal {
+            rationale: clip(rationale, MAX_NOTE),
+            ..Appraisal::default()
+        }),
         ..pricing::standing_offer(agent, lot)
     }
 }

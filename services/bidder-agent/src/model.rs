@@ -1,16 +1,22 @@
 //! An agent that asks a model.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use tenderbus_client::bidder::{File, Job, Meter, Outcome, Setback};
 use tenderbus_core::reply::{self, Unreadable};
 use tenderbus_llm::{
     Attachment, Chat, Client, Endpoint, Fault, FaultKind, LimitField, SetupError, Transcript, Usage,
 };
-use tenderbus_proto::Ending;
+use tenderbus_proto::{Ending, Timestamp};
 use tenderbus_service::config::{AgentConfig, ModelConfig, TokenLimitField};
 
 use crate::brief;
 
-pub(crate) struct Model(Client);
+pub(crate) struct Model {
+    client: Client,
+    /// The end of the longest wait that the provider has asked for, in Unix microseconds.
+    quiet_until: AtomicU64,
+}
 
 /// A call, which passes on what it has used when it ends or is dropped.
 struct Call<'a, F: FnMut(Usage)> {
@@ -37,7 +43,10 @@ impl Model {
             }),
             extra_body: config.extra_body.clone(),
         };
-        Client::new(endpoint).map(Self)
+        Ok(Self {
+            client: Client::new(endpoint)?,
+            quiet_until: AtomicU64::new(0),
+        })
     }
 
     pub async fn work(&self, agent: &AgentConfig, job: Job, meter: &mut Meter) -> Outcome {
@@ -58,13 +67,15 @@ impl Model {
 
     /// The model's whole answer. `charge` is called once, even if this future is dropped.
     pub async fn ask(&self, chat: &Chat, charge: impl FnMut(Usage)) -> Result<String, Setback> {
+        self.keep_quiet()?;
         let mut call = Call {
             chat,
             transcript: Transcript::default(),
             charge,
         };
         let transcript = &mut call.transcript;
-        self.0.complete(chat, transcript).await.map_err(setback)?;
+        let completed = self.client.complete(chat, transcript).await;
+        completed.map_err(|fault| self.heed(setback(fault)))?;
         if let Some(counted) = transcript.likely_truncated_to(chat) {
             return Err(Setback::failed(format!(
                 "likely truncation: the server read only {counted} tokens of a {}-byte prompt; \
@@ -85,6 +96,27 @@ impl Model {
             ))),
             (Err(why), _) => Err(Setback::failed(why)),
         }
+    }
+
+    /// The market holds awards back too, but it never hears of a wait that a bid ran into.
+    fn keep_quiet(&self) -> Result<(), Setback> {
+        let until = Timestamp::from_unix_micros(self.quiet_until.load(Ordering::Relaxed));
+        let now = Timestamp::now();
+        if now >= until {
+            return Ok(());
+        }
+        Err(Setback {
+            retry_after: Some(until - now),
+            ..Setback::new(Ending::Throttled, "the provider has asked for a pause")
+        })
+    }
+
+    fn heed(&self, setback: Setback) -> Setback {
+        if let Some(wait) = setback.retry_after {
+            let until = (Timestamp::now() + wait).unix_micros();
+            self.quiet_until.fetch_max(until, Ordering::Relaxed);
+        }
+        setback
     }
 }
 
