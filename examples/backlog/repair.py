@@ -11,7 +11,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-SWAPS = [(" < ", " <= "), (" > ", " >= "), (" // ", " / "), (" + ", " - "), ("min(", "max(")]
+SWAPS = [
+    (" < ", " <= "),
+    (" > ", " >= "),
+    (" // ", " / "),
+    (" + ", " - "),
+    ("min(", "max("),
+]
 SOURCE = Path("stats.py")
 
 
@@ -34,7 +40,9 @@ def main() -> None:
     """Reads an issue on stdin, edits the project, and reports in JSON."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tries", type=int, required=True)
-    parser.add_argument("--rate", type=float, required=True, help="dollars for each try")
+    parser.add_argument(
+        "--rate", type=float, required=True, help="dollars for each try"
+    )
     options = parser.parse_args()
 
     function = sys.stdin.read().split("`")[1]
@@ -44,7 +52,11 @@ def main() -> None:
         if tries == options.tries or passes(function):
             break
     result = f"Edited {function}() on try {tries}."
-    print(json.dumps({"result": result, "cost_usd": tries * options.rate, "is_error": tries == 0}))
+    print(
+        json.dumps(
+            {"result": result, "cost_usd": tries * options.rate, "is_error": tries == 0}
+        )
+    )
 
 
 if __name__ == "__main__":

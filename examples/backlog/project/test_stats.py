@@ -7,7 +7,9 @@ import stats
 
 class Stats(unittest.TestCase):
     def test_within(self) -> None:
-        self.assertEqual([stats.within(n, 1, 2) for n in range(4)], [False, True, True, False])
+        self.assertEqual(
+            [stats.within(n, 1, 2) for n in range(4)], [False, True, True, False]
+        )
 
     def test_mean(self) -> None:
         self.assertEqual(stats.mean([1, 2]), 1.5)
