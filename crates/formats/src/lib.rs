@@ -7,6 +7,7 @@ mod record;
 mod review;
 pub mod sheet;
 pub mod standing;
+pub mod statement;
 pub mod table;
 mod task;
 pub mod task_file;

@@ -182,7 +182,6 @@ fn broken(error: reqwest::Error) -> Fault {
 }
 
 /// The innermost cause, which is the one that says what happened.
-/// The innermost cause of an error, which is the one that says what to put right.
 pub fn root_cause(error: &reqwest::Error) -> String {
     let chain = iter::successors(Some(error as &dyn Error), |&error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
