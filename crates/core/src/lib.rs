@@ -6,6 +6,7 @@ pub mod award;
 pub mod book;
 pub mod domain;
 pub mod forecast;
+pub mod market;
 pub mod reputation;
 
 pub mod reply;

@@ -1,4 +1,4 @@
-use crate::Body;
+use crate::{Attachment, Body};
 
 impl Body {
     /// The length of the text in bytes, wherever it is kept.
@@ -18,5 +18,17 @@ impl From<String> for Body {
 impl From<&str> for Body {
     fn from(text: &str) -> Self {
         text.to_owned().into()
+    }
+}
+
+impl Attachment {
+    /// Whether only an agent that accepts images can read it.
+    pub fn is_image(&self) -> bool {
+        self.media_type.starts_with("image/")
+    }
+
+    /// Whether only an agent that accepts PDF can read it.
+    pub fn is_pdf(&self) -> bool {
+        self.media_type == "application/pdf"
     }
 }

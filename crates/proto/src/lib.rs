@@ -1,7 +1,10 @@
 //! The messages of tenderbus, generated from the schemas under `proto/`, and the small
 //! conveniences that belong with them.
 
+mod agent;
 mod body;
+mod call;
+mod journal;
 pub mod limits;
 mod money;
 mod names;

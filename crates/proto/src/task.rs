@@ -15,6 +15,20 @@ impl TaskNumber {
 }
 
 impl TaskSpec {
+    /// The JSON Schema that a model is asked to answer in, or nothing.
+    pub fn reply_schema(&self) -> &str {
+        let checked = self
+            .check
+            .as_ref()
+            .and_then(|check| check.schema.as_deref());
+        checked
+            .or(self
+                .errand
+                .as_ref()
+                .map(|errand| errand.reply_schema.as_str()))
+            .unwrap_or_default()
+    }
+
     /// A task with nothing but a prompt.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self {
@@ -78,6 +92,14 @@ impl Task {
     /// The agent of its latest attempt.
     pub fn agent(&self) -> Option<&str> {
         self.attempts.last().map(|attempt| attempt.agent.as_str())
+    }
+
+    /// Leaves out the auctions, which are most of a record and which only `explain` reads.
+    pub fn drop_scoreboards(&mut self) {
+        self.unfilled.clear();
+        self.attempts
+            .iter_mut()
+            .for_each(|attempt| attempt.scoreboard.clear());
     }
 
     /// Its attempts that ended in `verdict`, oldest first.

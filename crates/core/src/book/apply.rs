@@ -46,6 +46,14 @@ impl Book {
                 task.reason = None;
                 State::Reviewing
             }),
+            Change::Unfilled(board) => self.update(number, |task| {
+                task.unfilled = board.clone();
+                task.state()
+            }),
+            Change::Rescheduled(deadline) => self.update(number, |task| {
+                task.deadline = *deadline;
+                task.state()
+            }),
             Change::Held(held) => self.update(number, |task| {
                 task.reason = Some(held.reason.clone());
                 task.deadline = held.until;

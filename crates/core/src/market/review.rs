@@ -1,0 +1,86 @@
+//! What follows from each thing that a desk can find.
+
+use tenderbus_proto::event::Change;
+use tenderbus_proto::limits::{MAX_NOTE, clip};
+use tenderbus_proto::{
+    Conclusion, Finding, Reason, ReasonCode, Reviewed, Span, TaskNumber, Timestamp, Verdict,
+};
+
+use super::Market;
+use crate::review::MAX_REVISIONS;
+
+/// How long after its deadline a vote may take to be counted.
+pub(super) const COUNTING_TIME: Span = Span::from_secs(60);
+
+impl Market {
+    pub(super) fn take_finding(&mut self, mut finding: Finding) {
+        let number = finding.ticket.task;
+        finding.note = clip(finding.note, MAX_NOTE);
+        self.desks.finish(number);
+        match self.book.task(number).map(|task| task.spec.vote.is_some()) {
+            Some(true) => self.conclude_vote(number, finding),
+            Some(false) => self.conclude_review(number, finding),
+            None => {}
+        }
+    }
+
+    fn conclude_review(&mut self, number: TaskNumber, finding: Finding) {
+        let conclusion = finding.conclusion();
+        let Finding {
+            note,
+            reviews,
+            request,
+            ..
+        } = finding;
+        let attempt = self.book.task(number).and_then(|task| task.attempts.last());
+        let may_revise = attempt.is_some_and(|attempt| attempt.revisions < MAX_REVISIONS);
+        let revises = conclusion == Conclusion::Revise && may_revise;
+        if revises || !reviews.is_empty() {
+            let request = revises.then(|| request.unwrap_or_else(|| note.clone().into()));
+            self.record(
+                number,
+                Change::Reviewed(Reviewed {
+                    notes: reviews,
+                    request,
+                }),
+            );
+        }
+        let unresolved = match conclusion {
+            Conclusion::Pass => return self.judge(number, Verdict::Pass, String::new()),
+            Conclusion::Fail => return self.judge(number, Verdict::Fail, note),
+            Conclusion::Revise if revises => return self.enqueue(number),
+            Conclusion::Revise => {
+                format!("still not approved after {MAX_REVISIONS} revisions: {note}")
+            }
+            Conclusion::Broken => format!("the check could not be run: {note}"),
+            Conclusion::Unresolved => note,
+        };
+        self.hold(
+            number,
+            Reason::new(ReasonCode::ReviewUnresolved, unresolved),
+            None,
+        );
+    }
+
+    fn conclude_vote(&mut self, number: TaskNumber, finding: Finding) {
+        let conclusion = finding.conclusion();
+        let Some(result) = finding.tally else {
+            return self.fail(number, ReasonCode::DependencyFailed, finding.note);
+        };
+        self.record(number, Change::Tallied(result.into()));
+        self.stop_children(number, "the vote has closed");
+        let closes_at = self
+            .book
+            .task(number)
+            .map_or(Timestamp::EPOCH, |task| task.deadline - COUNTING_TIME);
+        if conclusion == Conclusion::Unresolved && self.now < closes_at {
+            self.hold(
+                number,
+                Reason::new(ReasonCode::NeedsApproval, finding.note),
+                Some(closes_at),
+            );
+        } else {
+            self.wind_up(number);
+        }
+    }
+}

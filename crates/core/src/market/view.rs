@@ -1,0 +1,269 @@
+//! What callers may read of the market.
+
+use std::collections::BTreeMap;
+
+use tenderbus_proto::{
+    AgentStatus, Catalog, Event, List, Overview, Refusal, RefusalKind, State, Target, Task,
+    TaskNumber, Totals,
+};
+
+use super::roster::AgentId;
+use super::{Caller, Market};
+use crate::book::{Position, Slot};
+
+/// The most batches in an overview.
+const BATCHES_SHOWN: usize = 1_000;
+/// The most live tasks that one page of a listing looks at.
+const PAGE_SCAN: usize = 50_000;
+
+/// A task that was looked up.
+#[derive(Clone, Debug)]
+pub enum Found {
+    /// It is unfinished, and this is its record.
+    Live(Box<Task>),
+    /// Its record is in the journal.
+    Stored(Position),
+}
+
+/// What an autoscaler needs.
+#[derive(Clone, Debug, Default)]
+pub struct Load {
+    /// Tasks that wait for an agent, by domain.
+    pub backlog: BTreeMap<String, u64>,
+    /// Attempts under way, by agent.
+    pub busy: BTreeMap<String, u32>,
+    /// Every known agent.
+    pub agents: Vec<AgentStatus>,
+    /// The tasks of all accounts.
+    pub totals: Totals,
+}
+
+impl Caller<'_> {
+    /// Whether the caller may see an event of its account.
+    pub fn sees(&self, event: &Event) -> bool {
+        match self {
+            Self::Account(_) => !event.sealed,
+            Self::Service(_) => true,
+            Self::Agent(_, ticket) => event.parent == ticket.task && !event.sealed,
+        }
+    }
+}
+
+impl Market {
+    /// The account that a caller acts for. An agent has one only while its attempt lasts.
+    pub fn account_of<'a>(&'a self, caller: Caller<'a>) -> Result<&'a str, Refusal> {
+        match caller {
+            Caller::Account(account) | Caller::Service(account) => Ok(account),
+            Caller::Agent(agent, ticket) => {
+                let is_its_own = |task: &&Task| {
+                    task.state() == State::Working
+                        && task.ticket() == ticket
+                        && task.agent() == Some(agent)
+                };
+                let task = self.book.task(ticket.task).filter(is_its_own);
+                task.map(|task| task.account.as_str())
+                    .ok_or_else(|| Refusal::new(RefusalKind::Conflict, "the attempt is over"))
+            }
+        }
+    }
+
+    /// Whether a caller may see a record of its account.
+    pub fn may_see(&self, caller: Caller, task: &Task) -> bool {
+        match caller {
+            Caller::Service(_) => true,
+            Caller::Account(_) => {
+                !task.is_sealed() || self.book.parent(task).is_none_or(|it| it.tally.is_some())
+            }
+            Caller::Agent(_, ticket) => task.parent == ticket.task && !task.is_errand(),
+        }
+    }
+
+    /// Finds one of an account's tasks.
+    pub fn find(&self, account: &str, target: &Target) -> Result<Found, Refusal> {
+        match self.resolve(account, target)? {
+            Slot::Closed(closed) => Ok(Found::Stored(closed.position())),
+            live => self
+                .live(live)
+                .map(|task| Found::Live(self.shown(task).into()))
+                .ok_or_else(|| target.not_found()),
+        }
+    }
+
+    /// Whether a record that was read from `position` is still the one that its name stands for.
+    pub fn is_current(&self, record: &Task, position: Position) -> bool {
+        let slot = self
+            .book
+            .index()
+            .get(&record.account, &record.batch, &record.spec.id);
+        matches!(slot, Some(Slot::Closed(closed)) if closed.position() == position)
+    }
+
+    /// The unfinished tasks that a listing asks for, newest first, and the number to go on below
+    /// if they run out before the oldest has been looked at.
+    pub fn list_live<'a>(
+        &'a self,
+        account: &'a str,
+        list: &'a List,
+        below: TaskNumber,
+    ) -> (impl Iterator<Item = Task>, Option<TaskNumber>) {
+        let scanned = || self.book.tasks_below(below).rev();
+        let stop = scanned().nth(PAGE_SCAN - 1).map(|task| task.number);
+        let is_wanted = move |task: &&Task| {
+            task.account == account && list.admits(task, self.state_shown(task))
+        };
+        (
+            scanned()
+                .take(PAGE_SCAN)
+                .filter(is_wanted)
+                .map(|task| self.shown(task)),
+            stop,
+        )
+    }
+
+    /// The market as an account sees it.
+    pub fn overview(&self, account: &str) -> Overview {
+        let batches = || {
+            self.book
+                .index()
+                .batches()
+                .iter()
+                .filter(|batch| batch.account == account)
+        };
+        Overview {
+            position: self.draft.closed(),
+            catalog: self.catalog(account),
+            agents: self.agents(),
+            totals: batches().map(|batch| batch.totals).sum(),
+            batches: batches().rev().take(BATCHES_SHOWN).cloned().collect(),
+            wallets: self.book.ledger().wallets(account).cloned().collect(),
+            earnings: self.book.ledger().earnings(account).collect(),
+            tables: self.settings.tables.to_json(),
+        }
+    }
+
+    /// The load on the whole shard.
+    pub fn load(&self) -> Load {
+        let mut backlog = BTreeMap::new();
+        for lane in self.lanes.iter() {
+            if let Some(task) = lane.head().and_then(|number| self.book.task(number)) {
+                *backlog.entry(task.spec.domain.clone()).or_default() += lane.len();
+            }
+        }
+        Load {
+            backlog,
+            busy: self
+                .roster
+                .iter()
+                .map(|(_, it)| (it.profile.name.clone(), it.busy()))
+                .collect(),
+            agents: self.agents(),
+            totals: self
+                .book
+                .index()
+                .batches()
+                .iter()
+                .map(|batch| batch.totals)
+                .sum(),
+        }
+    }
+
+    fn agents(&self) -> Vec<AgentStatus> {
+        let mut waiting = BTreeMap::<Option<AgentId>, u64>::new();
+        for lane in self.lanes.iter() {
+            *waiting.entry(lane.first_choice()).or_default() += lane.len();
+        }
+        let statuses = self.roster.iter().map(|(id, agent)| {
+            let (instances, slots, free_slots) = agent.capacity();
+            let fault = agent.circuit.fault();
+            let resumes_at = agent
+                .throttled_until
+                .max(fault.map(|it| it.until).unwrap_or_default());
+            AgentStatus {
+                profile: agent.profile.clone(),
+                instances,
+                slots,
+                free_slots,
+                waiting: waiting.get(&Some(id)).copied().unwrap_or(0),
+                fault: fault.map(|it| it.cause.clone()).unwrap_or_default(),
+                resumes_at: Some(resumes_at).filter(|&at| at > self.now),
+                typical_time: self.typical_time(agent),
+            }
+        });
+        statuses.collect()
+    }
+
+    pub(super) fn catalog(&self, account: &str) -> Catalog {
+        Catalog {
+            checks: self.settings.checks.clone(),
+            workspaces: self.settings.workspaces.clone(),
+            wallets: self
+                .book
+                .ledger()
+                .wallets(account)
+                .map(|it| it.name.clone())
+                .collect(),
+            agents: self
+                .roster
+                .iter()
+                .map(|(_, it)| it.profile.name.clone())
+                .collect(),
+        }
+    }
+
+    pub(super) fn resolve(&self, account: &str, target: &Target) -> Result<Slot, Refusal> {
+        let index = self.book.index();
+        if let Some(batch) = &target.batch {
+            return index
+                .get(account, batch, &target.id)
+                .ok_or_else(|| target.not_found());
+        }
+        match index
+            .search(account, &target.id)
+            .take(6)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
+            [] => Err(target.not_found()),
+            [(_, slot)] => Ok(*slot),
+            several => {
+                let batches: Vec<_> = several
+                    .iter()
+                    .map(|(batch, _)| format!("{batch:?}"))
+                    .collect();
+                let message = format!(
+                    "{:?} is in several batches ({}); name one with --batch",
+                    target.id,
+                    batches.join(", ")
+                );
+                Err(Refusal::new(RefusalKind::Ambiguous, message))
+            }
+        }
+    }
+
+    pub(super) fn live(&self, slot: Slot) -> Option<&Task> {
+        match slot {
+            Slot::Live(number) => self.book.task(number),
+            Slot::Closed(_) => None,
+        }
+    }
+
+    fn shown(&self, task: &Task) -> Task {
+        Task {
+            state: self.state_shown(task).into(),
+            ..task.clone()
+        }
+    }
+
+    /// Bidding is not journaled: it is how a queued task looks while its lane's round is open.
+    fn state_shown(&self, task: &Task) -> State {
+        let lane = self
+            .lanes
+            .of_task(task.number)
+            .and_then(|id| self.lanes.get(id));
+        if lane.is_some_and(|lane| lane.bids.is_open()) {
+            State::Bidding
+        } else {
+            task.state()
+        }
+    }
+}

@@ -1,0 +1,50 @@
+use std::iter::Sum;
+
+use crate::event::Change;
+use crate::{Event, Task, Timestamp, Totals};
+
+impl Event {
+    /// An event about `task`, still without its change.
+    pub fn about(task: &Task, at: Timestamp) -> Self {
+        Self {
+            at,
+            task: task.number,
+            name: task.name(),
+            parent: task.parent,
+            sealed: task.is_sealed(),
+            change: None,
+        }
+    }
+
+    /// The same event, saying `change`.
+    pub fn with(self, change: Change) -> Self {
+        Self {
+            change: Some(change),
+            ..self
+        }
+    }
+
+    /// The final record, if the event ends a task.
+    pub fn record(&self) -> Option<&Task> {
+        match &self.change {
+            Some(Change::Ended(record)) => Some(record),
+            _ => None,
+        }
+    }
+}
+
+impl Sum for Totals {
+    fn sum<I: Iterator<Item = Self>>(totals: I) -> Self {
+        totals.fold(Self::default(), |sum, more| Self {
+            queued: sum.queued + more.queued,
+            working: sum.working + more.working,
+            reviewing: sum.reviewing + more.reviewing,
+            held: sum.held + more.held,
+            done: sum.done + more.done,
+            failed: sum.failed + more.failed,
+            cancelled: sum.cancelled + more.cancelled,
+            spent: sum.spent + more.spent,
+            reserved: sum.reserved + more.reserved,
+        })
+    }
+}
