@@ -3,11 +3,11 @@
 
 mod agent;
 mod body;
-mod call;
 mod journal;
 pub mod limits;
 mod money;
 mod names;
+mod request;
 mod tariff;
 mod task;
 mod time;

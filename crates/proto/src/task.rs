@@ -29,6 +29,12 @@ impl TaskSpec {
             .unwrap_or_default()
     }
 
+    /// The texts that are stored in chunks if they are large.
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
+        let expected = self.check.as_mut().and_then(|check| check.equals.as_mut());
+        expected.into_iter().chain([&mut self.prompt])
+    }
+
     /// A task with nothing but a prompt.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self {

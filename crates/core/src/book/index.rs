@@ -117,6 +117,11 @@ impl Index {
         })
     }
 
+    /// How many names there are, of unfinished tasks and finished ones.
+    pub fn names(&self) -> u64 {
+        self.slots.len() as u64
+    }
+
     /// One batch.
     pub fn batch(&self, account: &str, name: &str) -> Option<&Batch> {
         self.batches.get(self.batch_id(account, name)?.0 as usize)

@@ -8,6 +8,9 @@ use super::Book;
 const PART: usize = 4096;
 
 impl Book {
+    /// The version of the snapshot format.
+    pub const FORMAT: u32 = 1;
+
     /// The book as it stands after the entry `through`.
     pub fn snapshot(&self, through: u64) -> Vec<u8> {
         let mut head = SnapshotHead {

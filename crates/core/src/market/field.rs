@@ -30,6 +30,8 @@ pub(super) struct Contender {
     pub review_reserve: Money,
     /// What the call is expected to count against a limit of tokens a minute.
     pub tokens: u64,
+    /// Whether it has enough of a chance to be given work that a better bidder is too busy for.
+    pub is_able: bool,
 }
 
 #[derive(Debug, Default)]
@@ -183,6 +185,7 @@ impl Market {
             price: pricing::price(&offer.tariff, &agent.profile, size, budget),
             offer,
             review_reserve,
+            is_able: true,
             tokens: size
                 .for_agent(&agent.profile)
                 .with_output()
@@ -292,6 +295,9 @@ impl Market {
         field
             .contenders
             .sort_by_cached_key(|it| places.get(&Some(it.agent)).copied());
+        for (contender, bid) in field.contenders.iter_mut().zip(&ranking.bids) {
+            contender.is_able = award::is_able(bid, &ranking);
+        }
         field.board.ranking = ranking;
     }
 

@@ -148,6 +148,14 @@ impl Market {
         Some(lease)
     }
 
+    /// Agents are not to blame for renewals that the market could not hear.
+    pub(super) fn extend_leases(&mut self, by: Span) {
+        let latest = self.now + self.settings.timing.lease;
+        for lease in self.leases.values_mut() {
+            lease.expires_at = latest.min(lease.expires_at + by);
+        }
+    }
+
     pub(super) fn sweep_leases(&mut self) {
         let mut lapsed = Vec::new();
         for (&number, lease) in &mut self.leases {

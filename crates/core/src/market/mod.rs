@@ -55,6 +55,8 @@ use crate::settings::{Mode, Settings};
 /// How often time is looked at while there is work, which is the precision of every timeout.
 const BUSY_SWEEP: Span = Span::from_millis(50);
 const IDLE_SWEEP: Span = Span::from_secs(1);
+/// A longer gap between sweeps means that this owner was stalled or cut off from the broker.
+const DEAF: Span = Span::from_secs(2);
 
 /// One shard, as its current owner runs it.
 #[derive(Debug)]
@@ -196,7 +198,10 @@ impl Market {
     }
 
     fn sweep(&mut self) {
-        self.swept_at = self.now;
+        let unswept = self.now - std::mem::replace(&mut self.swept_at, self.now);
+        if unswept > DEAF {
+            self.extend_leases(unswept);
+        }
         for agent in self.roster.sweep(self.now) {
             self.lanes.offer(agent);
         }

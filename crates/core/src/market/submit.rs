@@ -337,14 +337,9 @@ fn digest(spec: &mut TaskSpec) -> u64 {
 fn check(context: &Context, spec: &mut TaskSpec) -> Result<(), Refusal> {
     validate(spec, context.catalog)
         .map_err(|invalid| Refusal::new(RefusalKind::Invalid, invalid))?;
-    let expected = spec.check.as_ref().and_then(|check| check.equals.as_ref());
     let problem = if spec.id.is_empty() {
         "a task needs an id"
-    } else if expected
-        .into_iter()
-        .chain([&spec.prompt])
-        .any(|body| body.text.len() > MAX_INLINE)
-    {
+    } else if spec.bodies_mut().any(|body| body.text.len() > MAX_INLINE) {
         "text above 32 KiB must be stored in chunks"
     } else if spec.errand.is_some() && !matches!(context.caller, Caller::Service(_)) {
         "only the market's own services submit errands"

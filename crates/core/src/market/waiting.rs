@@ -32,7 +32,11 @@ impl Market {
         let mut busy = Vec::new();
         let mut outlook = None;
         let mut earliest = Timestamp::NEVER;
-        for (place, contender) in contenders.iter().enumerate() {
+        let able = contenders
+            .iter()
+            .enumerate()
+            .filter(|(place, it)| *place == 0 || it.is_able);
+        for (place, contender) in able {
             let Some(agent) = self.roster.get(contender.agent) else {
                 continue;
             };

@@ -1,0 +1,174 @@
+use std::sync::Arc;
+
+use tenderbus_bus::{Bus, shard_of, subject};
+use tenderbus_proto::answer::Reply;
+use tenderbus_proto::call::Request;
+use tenderbus_proto::{
+    Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup, Money,
+    Overview, Receipt, Ruling, Submit, Target, Task, TaskSpec, Ticket, cancel,
+};
+use tokio::sync::mpsc;
+
+use crate::courier::{Courier, Parcel, Sender};
+use crate::line::Line;
+use crate::request::{ANSWER_WAIT, persist};
+use crate::{Error, News, Pages, Submission, Updates, bodies};
+
+/// One account's way into a market. Clones share their connection and their batching.
+///
+/// Every call keeps trying for 10 s while the market starts or fails over.
+#[derive(Clone)]
+pub struct Client {
+    line: Line,
+    shard: u32,
+    /// Takes the tasks that are in no batch, from however many callers.
+    courier: mpsc::UnboundedSender<Vec<Parcel>>,
+}
+
+impl Client {
+    /// Finds the shard that has `account`.
+    pub async fn connect(bus: Bus, account: &str) -> Result<Self, Error> {
+        Self::locate(bus, account, subject::call).await
+    }
+
+    /// For the market's own services: a client that may submit errands for `account`.
+    pub async fn for_errands(bus: Bus, account: &str) -> Result<Self, Error> {
+        Self::locate(bus, account, subject::errand).await
+    }
+
+    /// For an agent at work: a client whose tasks are children of the one that it was awarded. It
+    /// can submit and read those, and only while the attempt lasts.
+    pub fn for_attempt(bus: Bus, shard: u32, agent: &str, account: &str, ticket: Ticket) -> Self {
+        let (calls, chunks) = (subject::child(shard, agent).into(), subject::chunk(agent, account).into());
+        Self::new(Line { bus, calls, chunks, attempt: Some(ticket) }, shard)
+    }
+
+    async fn locate(bus: Bus, account: &str, subject: fn(u32, &str) -> String) -> Result<Self, Error> {
+        let ask = || async { Ok(bus.request::<Layout>(subject::LOCATE, &(), ANSWER_WAIT).await?) };
+        let shard = shard_of(account, persist(ask).await?.shards);
+        let calls: Arc<str> = subject(shard, account).into();
+        Ok(Self::new(Line { bus, chunks: calls.clone(), calls, attempt: None }, shard))
+    }
+
+    fn new(line: Line, shard: u32) -> Self {
+        let (courier, parcels) = mpsc::unbounded_channel();
+        tokio::spawn(Courier::new(line.clone(), Submit::default()).run(parcels));
+        Self { line, shard, courier }
+    }
+
+    /// The shard that has the account.
+    pub fn shard(&self) -> u32 {
+        self.shard
+    }
+
+    /// Submits a task, and returns once it is durable.
+    pub async fn submit(&self, spec: TaskSpec) -> Result<Receipt, Error> {
+        match self.last_news_of(spec, false).await? {
+            News::Accepted(receipt) => Ok(receipt),
+            News::Settled(_) => Err(Error::Unexpected),
+        }
+    }
+
+    /// Submits a task, and returns its record once it has ended or is held.
+    pub async fn run(&self, spec: TaskSpec) -> Result<Task, Error> {
+        match self.last_news_of(spec, true).await? {
+            News::Settled(record) => Ok(*record),
+            News::Accepted(_) => Err(Error::Unexpected),
+        }
+    }
+
+    async fn last_news_of(&self, spec: TaskSpec, wait: bool) -> Result<News, Error> {
+        let Updates(mut updates) = self.submit_all(Submission { tasks: vec![spec], wait, ..Submission::default() });
+        loop {
+            match updates.recv().await.ok_or(Error::Unexpected)??.news {
+                News::Accepted(Receipt { refusal: Some(refusal), .. }) => return Err(Error::Refused(refusal)),
+                News::Accepted(_) if wait => {}
+                news => return Ok(news),
+            }
+        }
+    }
+
+    /// Submits tasks in order, as fast as the backlog has room for them.
+    pub fn submit_all(&self, submission: Submission) -> Updates {
+        let Submission { batch, tasks, redo, budget, wait } = submission;
+        let (updates, receiver) = mpsc::unbounded_channel();
+        let parcel = |(index, spec)| Parcel { spec, sender: Sender { index, waits: wait, updates: updates.clone() } };
+        let parcels = tasks.into_iter().enumerate().map(parcel).collect();
+        // A courier stops only when its sender has gone, so neither send below can fail.
+        if batch.is_empty() && budget.is_none() {
+            let _ = self.courier.send(parcels);
+            return Updates(receiver);
+        }
+        let (line, (courier, queue)) = (self.line.clone(), mpsc::unbounded_channel());
+        let _ = courier.send(parcels);
+        tokio::spawn(async move {
+            let as_of = match line.overview().await {
+                Ok(overview) => overview.position,
+                Err(error) => return _ = updates.send(Err(error)),
+            };
+            drop(updates);
+            let envelope = Submit { batch, redo: redo.into(), as_of, budget, ..Submit::default() };
+            Courier::new(line, envelope).run(queue).await;
+        });
+        Updates(receiver)
+    }
+
+    /// The agents, and the account's batches and wallets.
+    pub async fn overview(&self) -> Result<Overview, Error> {
+        self.line.overview().await
+    }
+
+    /// One whole record.
+    pub async fn task(&self, target: Target) -> Result<Task, Error> {
+        self.line.record(Request::Lookup(Lookup { targets: vec![target] })).await
+    }
+
+    /// Unfinished tasks and then finished ones, each newest first.
+    pub fn list(&self, list: List) -> Pages {
+        Pages::new(self.line.clone(), list)
+    }
+
+    /// The account's next events. Waits up to a second for any.
+    pub async fn follow(&self, follow: Follow) -> Result<Feed, Error> {
+        self.line.follow(follow).await
+    }
+
+    /// Cancels tasks, and returns how many were unfinished.
+    pub async fn cancel(&self, scope: cancel::Scope) -> Result<u64, Error> {
+        match self.line.ask(Request::Cancel(Cancel { scope: Some(scope) })).await? {
+            Reply::Cancelled(cancelled) => Ok(cancelled.count),
+            _ => Err(Error::Unexpected),
+        }
+    }
+
+    /// Says whether a finished task's result was good, which reputation learns from.
+    pub async fn feedback(&self, target: Target, passed: bool) -> Result<Task, Error> {
+        self.line.record(Request::Feedback(Feedback { target, passed })).await
+    }
+
+    /// Approves, rejects or decides a held task.
+    pub async fn rule(&self, ruling: Ruling) -> Result<Task, Error> {
+        self.line.record(Request::Ruling(ruling)).await
+    }
+
+    /// Puts money into a wallet, which is created if need be.
+    pub async fn deposit(&self, wallet: impl Into<String>, amount: Money) -> Result<Overview, Error> {
+        let (wallet, key) = (wallet.into(), uuid::Uuid::new_v4().to_string());
+        self.line.overview_after(Request::Deposit(Deposit { wallet, amount, key })).await
+    }
+
+    /// The text of a prompt or a result, wherever it is kept.
+    pub async fn text(&self, body: &Body) -> Result<String, Error> {
+        bodies::load(&self.line.bus, &self.line.chunks, body).await
+    }
+
+    /// `text` as a body: inline if it is short, and otherwise stored.
+    pub async fn body(&self, text: String) -> Result<Body, Error> {
+        bodies::store(&self.line.bus, &self.line.chunks, text).await
+    }
+
+    /// Stores the bytes of an attachment.
+    pub async fn store(&self, bytes: Bytes) -> Result<Blob, Error> {
+        bodies::store_blob(&self.line.bus, &self.line.chunks, bytes).await
+    }
+}

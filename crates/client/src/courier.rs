@@ -1,0 +1,234 @@
+//! Carries tasks to the market and their records back, in as few messages as it can.
+//!
+//! One request to submit is in flight at a time, and takes all that has queued up meanwhile. Beside
+//! it, one request follows the journal for as long as anyone waits.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Fuse, FusedFuture};
+use tenderbus_proto::answer::Reply;
+use tenderbus_proto::call::Request;
+use tenderbus_proto::event::Change;
+use tenderbus_proto::limits::{FULL_MESSAGE, MAX_INLINE};
+use tenderbus_proto::{
+    Admission, Body, Event, Feed, Follow, Message, Receipts, Submit, Target, Task, TaskNumber,
+    TaskSpec,
+};
+use tokio::sync::mpsc;
+
+use crate::line::Line;
+use crate::{Error, News, Update, bodies};
+
+/// The pause before trying a full backlog again.
+const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
+
+/// One task, and whom to tell of it.
+pub(crate) struct Parcel {
+    pub spec: TaskSpec,
+    pub sender: Sender,
+}
+
+pub(crate) struct Sender {
+    pub index: usize,
+    pub waits: bool,
+    pub updates: mpsc::UnboundedSender<Result<Update, Error>>,
+}
+
+impl Sender {
+    fn tell(&self, news: Result<News, Error>) {
+        // A caller that has stopped listening has lost nothing: its task is in the market.
+        let _ = self.updates.send(news.map(|news| Update { index: self.index, news }));
+    }
+}
+
+/// What came of one request to submit.
+struct Delivery {
+    /// Those who wait for a task that is under way.
+    waiting: Vec<(TaskNumber, Sender)>,
+    follow_from: u64,
+    /// What the backlog had no room for.
+    returned: Vec<Parcel>,
+}
+
+pub(crate) struct Courier {
+    line: Line,
+    /// What every request says besides its tasks.
+    envelope: Submit,
+    queue: VecDeque<Parcel>,
+    waiting: BTreeMap<TaskNumber, Vec<Sender>>,
+    cursor: u64,
+    /// Endings that nobody waited for, seen while a request was in flight whose tasks they may be.
+    unclaimed: Vec<Event>,
+}
+
+impl Courier {
+    pub fn new(line: Line, envelope: Submit) -> Self {
+        Self { line, envelope, queue: VecDeque::new(), waiting: BTreeMap::new(), cursor: 0, unclaimed: Vec::new() }
+    }
+
+    /// Runs until no more parcels can come and nobody waits.
+    pub async fn run(mut self, mut parcels: mpsc::UnboundedReceiver<Vec<Parcel>>) {
+        let mut delivering: Fuse<BoxFuture<Result<Delivery, Error>>> = Fuse::terminated();
+        let mut following: Fuse<BoxFuture<Result<Feed, Error>>> = Fuse::terminated();
+        loop {
+            while let Ok(more) = parcels.try_recv() {
+                self.queue.extend(more);
+            }
+            if delivering.is_terminated() && !self.queue.is_empty() {
+                delivering = deliver(self.line.clone(), self.envelope.clone(), self.next_load()).boxed().fuse();
+            }
+            if self.waiting.is_empty() {
+                following = Fuse::terminated();
+            } else if following.is_terminated() {
+                let (line, after) = (self.line.clone(), self.cursor);
+                let follow = Follow { after, endings_only: true, money_only: false };
+                following = async move { line.follow(follow).await }.boxed().fuse();
+            }
+            let step = tokio::select! {
+                Some(more) = parcels.recv() => {
+                    self.queue.extend(more);
+                    Ok(())
+                }
+                delivery = &mut delivering, if !delivering.is_terminated() => self.take_delivery(delivery).await,
+                feed = &mut following, if !following.is_terminated() => {
+                    self.take_feed(feed, !delivering.is_terminated()).await
+                }
+                else => return,
+            };
+            if let Err(error) = step {
+                self.give_up(&error);
+            }
+        }
+    }
+
+    /// As many queued parcels as fit one message.
+    fn next_load(&mut self) -> Vec<Parcel> {
+        let mut size = 0;
+        let fits = |parcel: &&Parcel| {
+            let has_room = size < FULL_MESSAGE;
+            size += parcel.spec.encoded_len() + 40;
+            has_room
+        };
+        let count = self.queue.iter().take_while(fits).count();
+        self.queue.drain(..count).filter(|parcel| !parcel.sender.updates.is_closed()).collect()
+    }
+
+    async fn take_delivery(&mut self, delivery: Result<Delivery, Error>) -> Result<(), Error> {
+        let unclaimed = std::mem::take(&mut self.unclaimed);
+        let delivery = delivery?;
+        if self.waiting.is_empty() {
+            self.cursor = delivery.follow_from;
+        }
+        for (number, sender) in delivery.waiting {
+            self.waiting.entry(number).or_default().push(sender);
+        }
+        for parcel in delivery.returned.into_iter().rev() {
+            self.queue.push_front(parcel);
+        }
+        self.settle(unclaimed, false).await
+    }
+
+    async fn take_feed(&mut self, feed: Result<Feed, Error>, is_delivering: bool) -> Result<(), Error> {
+        let feed = feed?;
+        self.cursor = feed.through;
+        if feed.events.is_empty() {
+            self.waiting.retain(|_, senders| senders.iter().any(|it| !it.updates.is_closed()));
+        }
+        self.settle(feed.events, is_delivering).await
+    }
+
+    async fn settle(&mut self, events: Vec<Event>, keeps_unclaimed: bool) -> Result<(), Error> {
+        let mut held = Vec::new();
+        for event in events {
+            match event.change {
+                _ if !self.waiting.contains_key(&event.task) => {
+                    self.unclaimed.extend(keeps_unclaimed.then_some(event));
+                }
+                Some(Change::Ended(record)) => self.hand_over(event.task, record),
+                _ => held.push((event.task, Target::in_batch(event.name.id, event.name.batch))),
+            }
+        }
+        let (numbers, targets): (Vec<_>, Vec<_>) = held.into_iter().unzip();
+        for (number, record) in numbers.into_iter().zip(self.line.look_up(&targets).await?) {
+            self.hand_over(number, record.into());
+        }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, number: TaskNumber, record: Box<Task>) {
+        let senders = self.waiting.remove(&number).unwrap_or_default();
+        for (sender, record) in senders.iter().zip(std::iter::repeat_n(record, senders.len())) {
+            sender.tell(Ok(News::Settled(record)));
+        }
+    }
+
+    fn give_up(&mut self, error: &Error) {
+        let waiting = std::mem::take(&mut self.waiting).into_values().flatten();
+        for sender in waiting.chain(self.queue.drain(..).map(|parcel| parcel.sender)) {
+            sender.tell(Err(error.clone()));
+        }
+    }
+}
+
+/// Submits one message's worth of tasks, and tells their senders all that is known by then.
+async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<Delivery, Error> {
+    let senders: Vec<_>;
+    (submit.tasks, senders) = load.into_iter().map(|parcel| (parcel.spec, parcel.sender)).unzip();
+    let batch = submit.batch.clone();
+    let (specs, receipts, kept) = match exchange(&line, submit, &senders, &batch).await {
+        Ok(exchanged) => exchanged,
+        Err(error) => {
+            senders.iter().for_each(|sender| sender.tell(Err(error.clone())));
+            return Err(error);
+        }
+    };
+    let mut parcels = specs.into_iter().zip(senders).map(|(spec, sender)| Parcel { spec, sender });
+    let (mut kept, mut waiting) = (kept.into_iter(), Vec::new());
+    for (receipt, Parcel { sender, .. }) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
+        let (admission, number) = (receipt.admission(), receipt.task);
+        sender.tell(Ok(News::Accepted(receipt)));
+        match admission {
+            Admission::New | Admission::Pending if sender.waits => waiting.push((number, sender)),
+            Admission::Kept if sender.waits => {
+                sender.tell(kept.next().map(|record| News::Settled(record.into())).ok_or(Error::Unexpected));
+            }
+            _ => {}
+        }
+    }
+    let returned: Vec<_> = parcels.collect();
+    if !returned.is_empty() {
+        tokio::time::sleep(BACKLOG_PAUSE).await;
+    }
+    Ok(Delivery { waiting, follow_from: receipts.follow_from, returned })
+}
+
+/// Returns the tasks as they were sent, their receipts, and the records of the kept ones that
+/// somebody waits for.
+async fn exchange(line: &Line, mut submit: Submit, senders: &[Sender], batch: &str) -> Result<(Vec<TaskSpec>, Receipts, Vec<Task>), Error> {
+    for spec in &mut submit.tasks {
+        prepare(line, spec).await?;
+    }
+    let call = line.call(Request::Submit(submit));
+    let (Reply::Receipts(receipts), Some(Request::Submit(sent))) = (line.send(&call).await?, call.request) else {
+        return Err(Error::Unexpected);
+    };
+    let kept = (receipts.receipts.iter().zip(&sent.tasks).zip(senders))
+        .filter(|((receipt, _), sender)| sender.waits && receipt.admission() == Admission::Kept)
+        .map(|((_, spec), _)| Target::in_batch(&spec.id, batch));
+    let kept = line.look_up(&kept.collect::<Vec<_>>()).await?;
+    Ok((sent.tasks, receipts, kept))
+}
+
+/// Gives a task an id if it has none, and stores its large texts.
+async fn prepare(line: &Line, spec: &mut TaskSpec) -> Result<(), Error> {
+    if spec.id.is_empty() {
+        spec.id = uuid::Uuid::new_v4().to_string();
+    }
+    for body in spec.bodies_mut().filter(|body| body.text.len() > MAX_INLINE) {
+        let Body { text, .. } = std::mem::take(body);
+        *body = bodies::store(&line.bus, &line.chunks, text).await?;
+    }
+    Ok(())
+}
