@@ -39,21 +39,52 @@ impl Client {
     /// For an agent at work: a client whose tasks are children of the one that it was awarded. It
     /// can submit and read those, and only while the attempt lasts.
     pub fn for_attempt(bus: Bus, shard: u32, agent: &str, account: &str, ticket: Ticket) -> Self {
-        let (calls, chunks) = (subject::child(shard, agent).into(), subject::chunk(agent, account).into());
-        Self::new(Line { bus, calls, chunks, attempt: Some(ticket) }, shard)
+        let (calls, chunks) = (
+            subject::child(shard, agent).into(),
+            subject::chunk(agent, account).into(),
+        );
+        Self::new(
+            Line {
+                bus,
+                calls,
+                chunks,
+                attempt: Some(ticket),
+            },
+            shard,
+        )
     }
 
-    async fn locate(bus: Bus, account: &str, subject: fn(u32, &str) -> String) -> Result<Self, Error> {
-        let ask = || async { Ok(bus.request::<Layout>(subject::LOCATE, &(), ANSWER_WAIT).await?) };
+    async fn locate(
+        bus: Bus,
+        account: &str,
+        subject: fn(u32, &str) -> String,
+    ) -> Result<Self, Error> {
+        let ask = || async {
+            Ok(bus
+                .request::<Layout>(subject::LOCATE, &(), ANSWER_WAIT)
+                .await?)
+        };
         let shard = shard_of(account, persist(ask).await?.shards);
         let calls: Arc<str> = subject(shard, account).into();
-        Ok(Self::new(Line { bus, chunks: calls.clone(), calls, attempt: None }, shard))
+        Ok(Self::new(
+            Line {
+                bus,
+                chunks: calls.clone(),
+                calls,
+                attempt: None,
+            },
+            shard,
+        ))
     }
 
     fn new(line: Line, shard: u32) -> Self {
         let (courier, parcels) = mpsc::unbounded_channel();
         tokio::spawn(Courier::new(line.clone(), Submit::default()).run(parcels));
-        Self { line, shard, courier }
+        Self {
+            line,
+            shard,
+            courier,
+        }
     }
 
     /// The shard that has the account.
@@ -78,10 +109,17 @@ impl Client {
     }
 
     async fn last_news_of(&self, spec: TaskSpec, wait: bool) -> Result<News, Error> {
-        let Updates(mut updates) = self.submit_all(Submission { tasks: vec![spec], wait, ..Submission::default() });
+        let Updates(mut updates) = self.submit_all(Submission {
+            tasks: vec![spec],
+            wait,
+            ..Submission::default()
+        });
         loop {
             match updates.recv().await.ok_or(Error::Unexpected)??.news {
-                News::Accepted(Receipt { refusal: Some(refusal), .. }) => return Err(Error::Refused(refusal)),
+                News::Accepted(Receipt {
+                    refusal: Some(refusal),
+                    ..
+                }) => return Err(Error::Refused(refusal)),
                 News::Accepted(_) if wait => {}
                 news => return Ok(news),
             }
@@ -90,9 +128,22 @@ impl Client {
 
     /// Submits tasks in order, as fast as the backlog has room for them.
     pub fn submit_all(&self, submission: Submission) -> Updates {
-        let Submission { batch, tasks, redo, budget, wait } = submission;
+        let Submission {
+            batch,
+            tasks,
+            redo,
+            budget,
+            wait,
+        } = submission;
         let (updates, receiver) = mpsc::unbounded_channel();
-        let parcel = |(index, spec)| Parcel { spec, sender: Sender { index, waits: wait, updates: updates.clone() } };
+        let parcel = |(index, spec)| Parcel {
+            spec,
+            sender: Sender {
+                index,
+                waits: wait,
+                updates: updates.clone(),
+            },
+        };
         let parcels = tasks.into_iter().enumerate().map(parcel).collect();
         // A courier stops only when its sender has gone, so neither send below can fail.
         if batch.is_empty() && budget.is_none() {
@@ -104,10 +155,16 @@ impl Client {
         tokio::spawn(async move {
             let as_of = match line.overview().await {
                 Ok(overview) => overview.position,
-                Err(error) => return _ = updates.send(Err(error)),
+                Err(error) => return drop(updates.send(Err(error))),
             };
             drop(updates);
-            let envelope = Submit { batch, redo: redo.into(), as_of, budget, ..Submit::default() };
+            let envelope = Submit {
+                batch,
+                redo: redo.into(),
+                as_of,
+                budget,
+                ..Submit::default()
+            };
             Courier::new(line, envelope).run(queue).await;
         });
         Updates(receiver)
@@ -120,7 +177,11 @@ impl Client {
 
     /// One whole record.
     pub async fn task(&self, target: Target) -> Result<Task, Error> {
-        self.line.record(Request::Lookup(Lookup { targets: vec![target] })).await
+        self.line
+            .record(Request::Lookup(Lookup {
+                targets: vec![target],
+            }))
+            .await
     }
 
     /// Unfinished tasks and then finished ones, each newest first.
@@ -135,7 +196,11 @@ impl Client {
 
     /// Cancels tasks, and returns how many were unfinished.
     pub async fn cancel(&self, scope: cancel::Scope) -> Result<u64, Error> {
-        match self.line.ask(Request::Cancel(Cancel { scope: Some(scope) })).await? {
+        match self
+            .line
+            .ask(Request::Cancel(Cancel { scope: Some(scope) }))
+            .await?
+        {
             Reply::Cancelled(cancelled) => Ok(cancelled.count),
             _ => Err(Error::Unexpected),
         }
@@ -143,7 +208,9 @@ impl Client {
 
     /// Says whether a finished task's result was good, which reputation learns from.
     pub async fn feedback(&self, target: Target, passed: bool) -> Result<Task, Error> {
-        self.line.record(Request::Feedback(Feedback { target, passed })).await
+        self.line
+            .record(Request::Feedback(Feedback { target, passed }))
+            .await
     }
 
     /// Approves, rejects or decides a held task.
@@ -152,9 +219,19 @@ impl Client {
     }
 
     /// Puts money into a wallet, which is created if need be.
-    pub async fn deposit(&self, wallet: impl Into<String>, amount: Money) -> Result<Overview, Error> {
+    pub async fn deposit(
+        &self,
+        wallet: impl Into<String>,
+        amount: Money,
+    ) -> Result<Overview, Error> {
         let (wallet, key) = (wallet.into(), uuid::Uuid::new_v4().to_string());
-        self.line.overview_after(Request::Deposit(Deposit { wallet, amount, key })).await
+        self.line
+            .overview_after(Request::Deposit(Deposit {
+                wallet,
+                amount,
+                key,
+            }))
+            .await
     }
 
     /// The text of a prompt or a result, wherever it is kept.

@@ -39,7 +39,10 @@ pub(crate) struct Sender {
 impl Sender {
     fn tell(&self, news: Result<News, Error>) {
         // A caller that has stopped listening has lost nothing: its task is in the market.
-        let _ = self.updates.send(news.map(|news| Update { index: self.index, news }));
+        let _ = self.updates.send(news.map(|news| Update {
+            index: self.index,
+            news,
+        }));
     }
 }
 
@@ -65,7 +68,14 @@ pub(crate) struct Courier {
 
 impl Courier {
     pub fn new(line: Line, envelope: Submit) -> Self {
-        Self { line, envelope, queue: VecDeque::new(), waiting: BTreeMap::new(), cursor: 0, unclaimed: Vec::new() }
+        Self {
+            line,
+            envelope,
+            queue: VecDeque::new(),
+            waiting: BTreeMap::new(),
+            cursor: 0,
+            unclaimed: Vec::new(),
+        }
     }
 
     /// Runs until no more parcels can come and nobody waits.
@@ -77,13 +87,19 @@ impl Courier {
                 self.queue.extend(more);
             }
             if delivering.is_terminated() && !self.queue.is_empty() {
-                delivering = deliver(self.line.clone(), self.envelope.clone(), self.next_load()).boxed().fuse();
+                delivering = deliver(self.line.clone(), self.envelope.clone(), self.next_load())
+                    .boxed()
+                    .fuse();
             }
             if self.waiting.is_empty() {
                 following = Fuse::terminated();
             } else if following.is_terminated() {
                 let (line, after) = (self.line.clone(), self.cursor);
-                let follow = Follow { after, endings_only: true, money_only: false };
+                let follow = Follow {
+                    after,
+                    endings_only: true,
+                    money_only: false,
+                };
                 following = async move { line.follow(follow).await }.boxed().fuse();
             }
             let step = tokio::select! {
@@ -112,7 +128,10 @@ impl Courier {
             has_room
         };
         let count = self.queue.iter().take_while(fits).count();
-        self.queue.drain(..count).filter(|parcel| !parcel.sender.updates.is_closed()).collect()
+        self.queue
+            .drain(..count)
+            .filter(|parcel| !parcel.sender.updates.is_closed())
+            .collect()
     }
 
     async fn take_delivery(&mut self, delivery: Result<Delivery, Error>) -> Result<(), Error> {
@@ -130,11 +149,16 @@ impl Courier {
         self.settle(unclaimed, false).await
     }
 
-    async fn take_feed(&mut self, feed: Result<Feed, Error>, is_delivering: bool) -> Result<(), Error> {
+    async fn take_feed(
+        &mut self,
+        feed: Result<Feed, Error>,
+        is_delivering: bool,
+    ) -> Result<(), Error> {
         let feed = feed?;
         self.cursor = feed.through;
         if feed.events.is_empty() {
-            self.waiting.retain(|_, senders| senders.iter().any(|it| !it.updates.is_closed()));
+            self.waiting
+                .retain(|_, senders| senders.iter().any(|it| !it.updates.is_closed()));
         }
         self.settle(feed.events, is_delivering).await
     }
@@ -147,7 +171,10 @@ impl Courier {
                     self.unclaimed.extend(keeps_unclaimed.then_some(event));
                 }
                 Some(Change::Ended(record)) => self.hand_over(event.task, record),
-                _ => held.push((event.task, Target::in_batch(event.name.id, event.name.batch))),
+                _ => held.push((
+                    event.task,
+                    Target::in_batch(event.name.id, event.name.batch),
+                )),
             }
         }
         let (numbers, targets): (Vec<_>, Vec<_>) = held.into_iter().unzip();
@@ -159,7 +186,10 @@ impl Courier {
 
     fn hand_over(&mut self, number: TaskNumber, record: Box<Task>) {
         let senders = self.waiting.remove(&number).unwrap_or_default();
-        for (sender, record) in senders.iter().zip(std::iter::repeat_n(record, senders.len())) {
+        for (sender, record) in senders
+            .iter()
+            .zip(std::iter::repeat_n(record, senders.len()))
+        {
             sender.tell(Ok(News::Settled(record)));
         }
     }
@@ -175,16 +205,24 @@ impl Courier {
 /// Submits one message's worth of tasks, and tells their senders all that is known by then.
 async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<Delivery, Error> {
     let senders: Vec<_>;
-    (submit.tasks, senders) = load.into_iter().map(|parcel| (parcel.spec, parcel.sender)).unzip();
+    (submit.tasks, senders) = load
+        .into_iter()
+        .map(|parcel| (parcel.spec, parcel.sender))
+        .unzip();
     let batch = submit.batch.clone();
     let (specs, receipts, kept) = match exchange(&line, submit, &senders, &batch).await {
         Ok(exchanged) => exchanged,
         Err(error) => {
-            senders.iter().for_each(|sender| sender.tell(Err(error.clone())));
+            senders
+                .iter()
+                .for_each(|sender| sender.tell(Err(error.clone())));
             return Err(error);
         }
     };
-    let mut parcels = specs.into_iter().zip(senders).map(|(spec, sender)| Parcel { spec, sender });
+    let mut parcels = specs
+        .into_iter()
+        .zip(senders)
+        .map(|(spec, sender)| Parcel { spec, sender });
     let (mut kept, mut waiting) = (kept.into_iter(), Vec::new());
     for (receipt, Parcel { sender, .. }) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
         let (admission, number) = (receipt.admission(), receipt.task);
@@ -192,7 +230,11 @@ async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<De
         match admission {
             Admission::New | Admission::Pending if sender.waits => waiting.push((number, sender)),
             Admission::Kept if sender.waits => {
-                sender.tell(kept.next().map(|record| News::Settled(record.into())).ok_or(Error::Unexpected));
+                sender.tell(
+                    kept.next()
+                        .map(|record| News::Settled(record.into()))
+                        .ok_or(Error::Unexpected),
+                );
             }
             _ => {}
         }
@@ -201,17 +243,28 @@ async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<De
     if !returned.is_empty() {
         tokio::time::sleep(BACKLOG_PAUSE).await;
     }
-    Ok(Delivery { waiting, follow_from: receipts.follow_from, returned })
+    Ok(Delivery {
+        waiting,
+        follow_from: receipts.follow_from,
+        returned,
+    })
 }
 
 /// Returns the tasks as they were sent, their receipts, and the records of the kept ones that
 /// somebody waits for.
-async fn exchange(line: &Line, mut submit: Submit, senders: &[Sender], batch: &str) -> Result<(Vec<TaskSpec>, Receipts, Vec<Task>), Error> {
+async fn exchange(
+    line: &Line,
+    mut submit: Submit,
+    senders: &[Sender],
+    batch: &str,
+) -> Result<(Vec<TaskSpec>, Receipts, Vec<Task>), Error> {
     for spec in &mut submit.tasks {
         prepare(line, spec).await?;
     }
     let call = line.call(Request::Submit(submit));
-    let (Reply::Receipts(receipts), Some(Request::Submit(sent))) = (line.send(&call).await?, call.request) else {
+    let (Reply::Receipts(receipts), Some(Request::Submit(sent))) =
+        (line.send(&call).await?, call.request)
+    else {
         return Err(Error::Unexpected);
     };
     let kept = (receipts.receipts.iter().zip(&sent.tasks).zip(senders))
@@ -226,7 +279,10 @@ async fn prepare(line: &Line, spec: &mut TaskSpec) -> Result<(), Error> {
     if spec.id.is_empty() {
         spec.id = uuid::Uuid::new_v4().to_string();
     }
-    for body in spec.bodies_mut().filter(|body| body.text.len() > MAX_INLINE) {
+    for body in spec
+        .bodies_mut()
+        .filter(|body| body.text.len() > MAX_INLINE)
+    {
         let Body { text, .. } = std::mem::take(body);
         *body = bodies::store(&line.bus, &line.chunks, text).await?;
     }

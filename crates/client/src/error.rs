@@ -17,7 +17,9 @@ pub enum Error {
 impl From<tenderbus_bus::Error> for Error {
     fn from(error: tenderbus_bus::Error) -> Self {
         match error {
-            tenderbus_bus::Error::TooLarge { .. } => Self::Refused(Refusal::new(RefusalKind::Invalid, error)),
+            tenderbus_bus::Error::TooLarge { .. } => {
+                Self::Refused(Refusal::new(RefusalKind::Invalid, error))
+            }
             tenderbus_bus::Error::Undecodable(_) => Self::Unexpected,
             _ => Self::Unreachable(error.to_string()),
         }

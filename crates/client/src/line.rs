@@ -5,7 +5,9 @@ use std::sync::Arc;
 use tenderbus_bus::Bus;
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
-use tenderbus_proto::{Call, Describe, Feed, Follow, Lookup, Overview, Records, Target, Task, Ticket};
+use tenderbus_proto::{
+    Call, Describe, Feed, Follow, Lookup, Overview, Records, Target, Task, Ticket,
+};
 
 use crate::{Error, request};
 
@@ -20,7 +22,10 @@ pub(crate) struct Line {
 
 impl Line {
     pub fn call(&self, request: Request) -> Call {
-        Call { request: Some(request), attempt: self.attempt }
+        Call {
+            request: Some(request),
+            attempt: self.attempt,
+        }
     }
 
     pub async fn send(&self, call: &Call) -> Result<Reply, Error> {
@@ -50,7 +55,11 @@ impl Line {
     }
 
     pub async fn record(&self, request: Request) -> Result<Task, Error> {
-        self.records(request).await?.tasks.pop().ok_or(Error::Unexpected)
+        self.records(request)
+            .await?
+            .tasks
+            .pop()
+            .ok_or(Error::Unexpected)
     }
 
     /// The records of `targets`, in order, however many answers they take.
@@ -59,8 +68,16 @@ impl Line {
         const AT_ONCE: usize = 1_024;
         let mut tasks = Vec::with_capacity(targets.len());
         while tasks.len() < targets.len() {
-            let targets = targets.iter().skip(tasks.len()).take(AT_ONCE).cloned().collect();
-            let found = self.records(Request::Lookup(Lookup { targets })).await?.tasks;
+            let targets = targets
+                .iter()
+                .skip(tasks.len())
+                .take(AT_ONCE)
+                .cloned()
+                .collect();
+            let found = self
+                .records(Request::Lookup(Lookup { targets }))
+                .await?
+                .tasks;
             if found.is_empty() {
                 return Err(Error::Unexpected);
             }

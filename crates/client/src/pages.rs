@@ -16,14 +16,23 @@ pub struct Pages {
 
 impl Pages {
     pub(crate) fn new(line: Line, list: List) -> Self {
-        Self { line, next: Some(list), listed_unfinished: BTreeSet::new() }
+        Self {
+            line,
+            next: Some(list),
+            listed_unfinished: BTreeSet::new(),
+        }
     }
 
     /// The next page, which may be empty even if more follow.
     pub async fn next(&mut self) -> Result<Option<Vec<Task>>, Error> {
-        let Some(list) = self.next.take() else { return Ok(None) };
+        let Some(list) = self.next.take() else {
+            return Ok(None);
+        };
         let mut records = self.line.records(Request::List(list.clone())).await?;
-        self.next = records.next.map(|page| List { page: Some(page), ..list });
+        self.next = records.next.map(|page| List {
+            page: Some(page),
+            ..list
+        });
         records.tasks.retain(|task| match task.state().is_final() {
             true => !self.listed_unfinished.remove(&task.number),
             false => self.listed_unfinished.insert(task.number),

@@ -16,14 +16,24 @@ const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LAST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) async fn ask(bus: &Bus, subject: &str, request: call::Request) -> Result<Reply, Error> {
-    send(bus, subject, &Call { request: Some(request), attempt: None }).await
+    send(
+        bus,
+        subject,
+        &Call {
+            request: Some(request),
+            attempt: None,
+        },
+    )
+    .await
 }
 
 pub(crate) async fn send(bus: &Bus, subject: &str, call: &Call) -> Result<Reply, Error> {
     persist(|| async {
         let answer = bus.request::<Answer>(subject, call, ANSWER_WAIT).await?;
         match answer.reply.ok_or(Error::Unexpected)? {
-            Reply::Refusal(it) if it.kind() == RefusalKind::Unavailable => Err(Error::Unreachable(it.message)),
+            Reply::Refusal(it) if it.kind() == RefusalKind::Unavailable => {
+                Err(Error::Unreachable(it.message))
+            }
             Reply::Refusal(refusal) => Err(Error::Refused(refusal)),
             reply => Ok(reply),
         }

@@ -23,6 +23,23 @@ pub enum Desk {
     Tally,
 }
 
+impl Desk {
+    /// Its name in subjects.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Reviewer => "reviewer",
+            Self::Tally => "tally",
+        }
+    }
+
+    /// The desk of that name.
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::Reviewer, Self::Tally]
+            .into_iter()
+            .find(|desk| desk.name() == name)
+    }
+}
+
 /// Each kind of job has a window of its own, so that a slow check never holds up another.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {

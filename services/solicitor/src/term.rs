@@ -1,0 +1,130 @@
+//! A term: the time from taking a shard's lease to losing it or shutting down.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tenderbus_bus::{AppendError, Lease, Storage, StorageError, subject};
+use tenderbus_core::market::Market;
+use tenderbus_core::settings::Mode;
+use tenderbus_proto::Timestamp;
+use tenderbus_service::Context;
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::task::JoinSet;
+
+use crate::archive::Archive;
+use crate::committer::Committer;
+use crate::metrics::Metrics;
+use crate::shard::{Progress, Shard, State};
+use crate::{calls, intake, listen, recovery};
+
+/// How long the last commit and snapshot may hold up the exit. Without them nothing is lost: what
+/// is not durable was never acknowledged.
+const PARTING: Duration = Duration::from_secs(5);
+
+/// Owns a shard whenever its lease can be had, until shutdown.
+pub async fn contend(
+    context: &Context,
+    storage: &Storage,
+    metrics: &Metrics,
+    shard: u32,
+) -> Result<(), StorageError> {
+    // A sole host's predecessor is known to be gone, so its lease need not lapse first.
+    let mut may_seize = context.sole_host;
+    loop {
+        let acquiring = async {
+            match std::mem::take(&mut may_seize) {
+                true => storage.seize_lease(shard).await,
+                false => storage.acquire_lease(shard).await,
+            }
+        };
+        let Some(lease) = context
+            .shutdown
+            .run_until_cancelled(acquiring)
+            .await
+            .transpose()?
+        else {
+            return Ok(());
+        };
+        let served = serve(context, storage, metrics, shard, &lease).await;
+        metrics.forget(shard);
+        lease.release().await;
+        match served {
+            Ok(()) => return Ok(()),
+            Err(AppendError::Other(error)) => return Err(error),
+            Err(error) => tracing::warn!(shard, "standing by: {error}"),
+        }
+    }
+}
+
+async fn serve(
+    context: &Context,
+    storage: &Storage,
+    metrics: &Metrics,
+    number: u32,
+    lease: &Lease,
+) -> Result<(), AppendError> {
+    let starting = context
+        .shutdown
+        .run_until_cancelled(start(context, storage, metrics, number));
+    let Some((mut committer, mut helpers)) = starting.await.transpose()? else {
+        return Ok(());
+    };
+    tracing::info!(shard = number, "owns the shard");
+    context.health.set_ready(true);
+    let overdue = async {
+        context.shutdown.cancelled().await;
+        tokio::time::sleep(PARTING).await;
+    };
+    tokio::select! {
+        ended = committer.run(&context.shutdown) => ended,
+        () = lease.lost() => Err(AppendError::Deposed),
+        Some(Ok(Err(error))) = helpers.join_next() => Err(AppendError::Other(error)),
+        () = overdue => Ok(()),
+    }
+}
+
+type Helpers = JoinSet<Result<(), StorageError>>;
+
+/// Recovers the shard, and starts all that feeds it. Dropping the helpers stops them.
+async fn start(
+    context: &Context,
+    storage: &Storage,
+    metrics: &Metrics,
+    number: u32,
+) -> Result<(Committer, Helpers), StorageError> {
+    let recovered = recovery::recover(storage, number).await?;
+    let (bus, head, intake_read) = (&context.bus, recovered.head, recovered.book.intake_read());
+    let owner = format!("process {}", std::process::id());
+    let settings = context.config.settings(context.mode);
+    let mut market = Market::open(recovered.book, head, settings, &owner, Timestamp::now());
+    market.on_standings(recovered.standings);
+    let shard = Arc::new(Shard {
+        number,
+        shards: storage.shards(),
+        bus: bus.clone(),
+        chunks: storage.chunks(),
+        archive: Archive::new(storage.journal(number)),
+        state: Mutex::new(State { market, steps: 0 }),
+        stirred: Notify::new(),
+        progress: watch::Sender::new(Progress {
+            head,
+            ..Progress::default()
+        }),
+    });
+
+    let mut jobs: Vec<BoxFuture<_>> = vec![
+        Box::pin(listen::subscribe(shard.clone()).await?),
+        Box::pin(calls::subscribe(shard.clone()).await?),
+        Box::pin(metrics.clone().watch(shard.clone())),
+    ];
+    if context.mode == Mode::Service {
+        jobs.push(Box::pin(intake::serve(
+            shard.clone(),
+            storage.intake().read(number, intake_read),
+        )));
+    }
+    bus.publish(subject::ROLLCALL, &()).await?;
+    let committer = Committer::new(shard, storage, recovered.unsaved, metrics.clone());
+    Ok((committer, jobs.into_iter().collect()))
+}
