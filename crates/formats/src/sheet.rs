@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+use tenderbus_core::reply;
 use tenderbus_proto::{Money, State};
 
 use crate::Field;
@@ -37,9 +38,10 @@ pub fn write(
     columns: &[String],
     rows: &[SheetRow<'_>],
 ) -> io::Result<()> {
-    let objects = rows
+    let texts: Vec<_> = rows.iter().map(|row| json_in(row.output)).collect();
+    let objects = texts
         .iter()
-        .map(|row| Field::all_in(row.output).unwrap_or_default());
+        .map(|json| Field::all_in(json).unwrap_or_default());
     let objects: Vec<_> = objects.collect();
     let fields = field_names(&objects);
     let mut writer = csv::WriterBuilder::new()
@@ -69,6 +71,14 @@ pub fn write(
         )?;
     }
     writer.flush()
+}
+
+/// The JSON that a schema check would find. Plain JSON is left as it is, so that `1.50` stays so.
+fn json_in(output: &str) -> Cow<'_, str> {
+    if Field::all_in(output).is_ok() {
+        return output.into();
+    }
+    reply::json(output).map_or_else(|_| Cow::default(), |json| json.to_string().into())
 }
 
 fn field_names<'a>(objects: &'a [Vec<Field<'_>>]) -> Vec<&'a str> {
@@ -153,6 +163,12 @@ mod tests {
 2,,done,a,0.0000001,"{""tax"":null,""total"":-2}",-2,,
 "#;
         assert_eq!(sheet(&["no", "state"], &rows), expected);
+    }
+
+    #[test]
+    fn fenced_json_has_fields_too() {
+        let written = sheet(&[], &[(&[], "Here:\n```json\n{\"total\": 7}\n```")]);
+        assert!(written.ends_with("```\",7\n"), "{written}");
     }
 
     #[test]

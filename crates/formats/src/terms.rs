@@ -1,5 +1,6 @@
 //! A task's terms, which tasks and the config's `[market]` name alike.
 
+use tenderbus_core::admission::MAX_REPOSTS;
 use tenderbus_core::award;
 use tenderbus_proto::{Assign, AuctionKind, Rule, Terms, Weights};
 
@@ -29,7 +30,6 @@ pub const NAMES: [&str; 17] = [
 const ASSIGNS: [(&str, Assign); 2] = [("bid", Assign::Bid), ("role", Assign::Role)];
 const AUCTIONS: [(&str, AuctionKind); 2] =
     [("sealed", AuctionKind::Sealed), ("open", AuctionKind::Open)];
-const MAX_REPOSTS: u32 = 100;
 
 /// Sets the term that `field` names.
 pub fn set(terms: &mut Terms, field: &Field<'_>) -> Result<(), Fault> {
