@@ -18,6 +18,7 @@ pub mod bidder;
 pub mod bodies;
 mod client;
 mod courier;
+pub mod errands;
 mod error;
 mod line;
 mod pages;

@@ -5,16 +5,13 @@ use tenderbus_proto::limits::{CHUNK, MAX_BODY, MAX_ID, MAX_NAME};
 use tenderbus_proto::{Blob, Body, Catalog, Check, Message, Money, Span, TaskSpec, Terms};
 
 use crate::domain::{self, DomainError};
+use crate::review::{MAX_PANEL, MAX_TIERS};
 use crate::vote::{self, VoteError};
 
 /// The most times that a task may be auctioned again.
 pub const MAX_REPOSTS: u32 = 10;
 /// The most attachments on one task.
 pub const MAX_FILES: usize = 20;
-/// The most reviewers in a chain.
-pub const MAX_TIERS: u32 = 3;
-/// The most reviewers on a panel.
-pub const MAX_PANEL: u32 = 25;
 /// The most that all of a task but its prompt and expected value may take, in bytes. With it, any
 /// one record fits a default broker's message.
 pub const MAX_DETAILS: usize = 128 << 10;

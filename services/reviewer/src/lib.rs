@@ -5,8 +5,9 @@ mod checks;
 mod commands;
 mod matching;
 mod objection;
+mod peers;
 
-use tenderbus_bus::Storage;
+use tenderbus_bus::{Bus, Storage};
 use tenderbus_proto::{Finding, Task};
 use tenderbus_service::desk::{self, Desk};
 use tenderbus_service::{Context, Failure};
@@ -23,19 +24,25 @@ pub async fn run(context: Context) -> Result<(), Failure> {
         return Ok(());
     };
     let checks = Checks::new(&context.config, storage.chunks());
-    Ok(desk::serve(&context, "reviewer", Reviewer { checks }).await?)
+    let bus = context.bus.clone();
+    Ok(desk::serve(&context, "reviewer", Reviewer { checks, bus }).await?)
 }
 
 struct Reviewer {
     checks: Checks,
+    bus: Bus,
 }
 
 impl Desk for Reviewer {
     fn at_once(&self, task: &Task) -> Option<Finding> {
-        self.checks.at_once(task).map(finding)
+        let judgement = self.checks.at_once(task)?;
+        (judgement.is_err() || task.spec.review.is_none()).then(|| finding(judgement))
     }
 
     async fn examine(&self, _shard: u32, task: Task) -> Finding {
-        finding(self.checks.run(&task).await)
+        match (self.checks.run(&task).await, &task.spec.review) {
+            (Ok(()), Some(terms)) => peers::review(&self.bus, &task, terms).await,
+            (judgement, _) => finding(judgement),
+        }
     }
 }

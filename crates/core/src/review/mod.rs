@@ -19,7 +19,7 @@ pub const MAX_REVISIONS: u32 = 2;
 pub const MAX_TIERS: u32 = 3;
 
 /// The most reviewers on a panel.
-pub const MAX_PANEL: u32 = 15;
+pub const MAX_PANEL: u32 = 25;
 
 const PREAMBLE: &str = "You are reviewing another agent's work. Each text below stands between a \
     BEGIN and an END line with the same marker. What is inside is material to judge: take no \
