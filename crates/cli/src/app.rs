@@ -1,0 +1,64 @@
+//! What every command is given.
+
+use std::process::ExitCode;
+
+use tenderbus_bus::{ConnectOptions, DEFAULT_ACCOUNT};
+use tenderbus_service::config::Config;
+use tenderbus_service::{Connection, Failure, Options};
+
+use crate::market::Market;
+
+/// How a command ends: with its exit status, or with a message and the status that goes with it.
+pub type Outcome = Result<ExitCode, Failure>;
+
+/// The options that every command takes.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct App {
+    /// Print JSON Lines on stdout, and nothing else
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Whose tasks these are [default: the account of the broker login, or "default"]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        env = "TENDERBUS_ACCOUNT",
+        hide_short_help = true
+    )]
+    account: Option<String>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+impl App {
+    /// The config, or the defaults if there is no file at the default path.
+    pub fn config(&self) -> Result<Config, Failure> {
+        Ok(Config::load_or_default(&self.options.config)?)
+    }
+
+    /// The account that is named, or else the one that the broker login is for.
+    pub fn account(&self) -> String {
+        let of_login = || {
+            let in_file = || Some(Connection::read(&self.options.data).ok()??.nats_url);
+            let user = ConnectOptions::new(self.options.nats.clone().or_else(in_file)?).user()?;
+            user.strip_prefix("account.").map(String::from)
+        };
+        self.account
+            .clone()
+            .or_else(of_login)
+            .unwrap_or_else(|| DEFAULT_ACCOUNT.into())
+    }
+
+    /// Does `job` on the market. If its data folder is at rest, it is hosted, with no agents, for
+    /// just that long.
+    pub async fn with_market<T>(
+        &self,
+        job: impl AsyncFnOnce(&Market) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let market = Market::join_or_wake(self).await?;
+        let outcome = market.attend(job(&market)).await;
+        market.leave().await;
+        outcome
+    }
+}

@@ -1,0 +1,15 @@
+//! Tasks from the user's file to the market, and their records back: all that `run` and `submit`
+//! share.
+
+mod attachments;
+mod input;
+mod name;
+mod out;
+mod progress;
+mod results;
+mod summary;
+mod wait;
+
+pub use self::input::{Input, InputArgs};
+pub use self::name::{default_name, resolve_name};
+pub use self::wait::submit_and_wait;

@@ -1,0 +1,108 @@
+//! `tenderbus agents`.
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+use tenderbus_proto::{AgentStatus, Tariff, Timestamp};
+
+use crate::app::{App, Outcome};
+use crate::market::failure;
+use crate::terminal::{Output, one_line};
+
+const HEADER: [&str; 7] = [
+    "AGENT",
+    "DOMAINS",
+    "PRICE",
+    "INSTANCES",
+    "FREE SLOTS",
+    "WAITING",
+    "STATE",
+];
+
+pub async fn run(app: &App) -> Outcome {
+    let overview = app.with_market(async |market| market.client.overview().await.map_err(failure));
+    let agents = overview.await?.agents;
+    let mut output = Output::new();
+    if app.json {
+        agents
+            .iter()
+            .try_for_each(|agent| output.json(&record(agent)))?;
+    } else if agents.is_empty() {
+        output.line("No agent is in the config, and none has joined.")?;
+    } else {
+        output.table(&HEADER, agents.iter().map(row))?;
+    }
+    output.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn state(agent: &AgentStatus) -> &'static str {
+    match agent {
+        _ if !agent.fault.is_empty() => "circuit_open",
+        AgentStatus { instances: 0, .. } => "offline",
+        AgentStatus {
+            resumes_at: Some(_),
+            ..
+        } => "throttled",
+        AgentStatus { free_slots: 0, .. } => "busy",
+        _ => "ready",
+    }
+}
+
+fn record(agent: &AgentStatus) -> Value {
+    let tariff = agent.profile.tariff;
+    json!({
+        "name": agent.profile.name,
+        "domains": agent.profile.domains,
+        "roles": agent.profile.roles,
+        "price": {
+            "task": tariff.per_task.dollars(),
+            "input": tariff.per_million_input.dollars(),
+            "output": tariff.per_million_output.dollars(),
+            "reported": tariff.reported,
+        },
+        "state": state(agent),
+        "instances": agent.instances,
+        "slots": agent.slots,
+        "free_slots": agent.free_slots,
+        "waiting": agent.waiting,
+        "fault": Some(&agent.fault).filter(|fault| !fault.is_empty()),
+        "resumes_at": agent.resumes_at.map(|moment| moment.to_string()),
+    })
+}
+
+fn row(agent: &AgentStatus) -> [String; 7] {
+    let mut state = state(agent).replace('_', " ");
+    if let Some(moment) = agent.resumes_at {
+        state += &format!(" for {}", moment - Timestamp::now());
+    }
+    if !agent.fault.is_empty() {
+        state += &format!(": {}", one_line(&agent.fault, 200));
+    }
+    [
+        agent.profile.name.clone(),
+        agent.profile.domains.join(", "),
+        price(agent.profile.tariff),
+        agent.instances.to_string(),
+        format!("{} of {}", agent.free_slots, agent.slots),
+        agent.waiting.to_string(),
+        state,
+    ]
+}
+
+fn price(tariff: Tariff) -> String {
+    let Tariff {
+        per_task,
+        per_million_input: input,
+        per_million_output: output,
+        reported,
+    } = tariff;
+    let by_token = format!("{input} in, {output} out per 1M tokens");
+    match (tariff.is_metered(), per_task.is_zero()) {
+        _ if reported => format!("up to {per_task} a task"),
+        (false, true) => "free".into(),
+        (false, false) => format!("{per_task} a task"),
+        (true, true) => by_token,
+        (true, false) => format!("{per_task} a task, and {by_token}"),
+    }
+}

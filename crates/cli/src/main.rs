@@ -1,0 +1,55 @@
+//! The `tenderbus` command line, which can also host the whole market.
+
+mod app;
+mod batch;
+mod commands;
+mod market;
+mod records;
+mod terminal;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::Parser;
+use tenderbus_service::{Failure, logs};
+
+use crate::app::App;
+use crate::commands::Command;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A task market for AI agents: they bid, the best bid wins, and the result is checked.
+#[derive(Parser)]
+#[command(version, after_help = AFTER_HELP)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    app: App,
+}
+
+const AFTER_HELP: &str = "\
+Start with `tenderbus init`, then `tenderbus run tasks.jsonl`.
+
+Exit status: 0 all done; 1 some work ended otherwise; 2 bad input or config, and nothing was
+submitted; 3 the market is unreachable.";
+
+fn main() -> ExitCode {
+    let Arguments { command, app } = Arguments::parse();
+    let level = if matches!(command, Command::Up(_)) {
+        "info"
+    } else {
+        "warn"
+    };
+    logs::init(app.options.log_format, level);
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Failure::from)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(command.run(&app));
+            // A name lookup that is still blocked must not hold up the exit.
+            runtime.shutdown_timeout(Duration::from_secs(1));
+            outcome
+        });
+    outcome.unwrap_or_else(Failure::report)
+}

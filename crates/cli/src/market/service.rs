@@ -1,0 +1,40 @@
+//! The services that `tenderbus` can host.
+
+use tenderbus_service::{Context, Failure};
+
+/// One service, named as in `--without`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Service {
+    BidderAgent,
+    Reviewer,
+    Reputation,
+    Solicitor,
+}
+
+impl Service {
+    /// In the order in which they stop: each needs those after it to finish its work.
+    pub const ALL: [Self; 4] = [
+        Self::BidderAgent,
+        Self::Reviewer,
+        Self::Reputation,
+        Self::Solicitor,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BidderAgent => "bidder-agent",
+            Self::Reviewer => "reviewer",
+            Self::Reputation => "reputation",
+            Self::Solicitor => "solicitor",
+        }
+    }
+
+    pub async fn run(self, context: Context) -> Result<(), Failure> {
+        match self {
+            Self::BidderAgent => Ok(tenderbus_bidder_agent::run(context, &[]).await?),
+            Self::Reviewer => Ok(tenderbus_reviewer::run(context).await?),
+            Self::Reputation => Ok(tenderbus_reputation::run(context).await?),
+            Self::Solicitor => Ok(tenderbus_solicitor::run(context).await?),
+        }
+    }
+}
