@@ -30,7 +30,8 @@ const REQUESTS: [[&str; 2]; 7] = [
 ];
 
 /// Words that take an approval back, in its sentence or at the start of the next.
-const RESERVATIONS: [&str; 12] = [
+const RESERVATIONS: [&str; 13] = [
+    "must",
     "once",
     "provided",
     "providing",
@@ -148,44 +149,58 @@ impl<'a> Sentence<'a> {
     }
 
     fn rejects(&self, next: Option<&Self>) -> bool {
-        let asks_for_changes = (0..self.words.len()).any(|at| {
-            let pair = self.words.get(at..at + 2).unwrap_or_default();
-            REQUESTS.iter().any(|request| request == pair) && !self.is_negated_at(at)
-        });
+        let asks_for_changes = |clause: Vec<String>| {
+            let is_request = |pair: &[String]| REQUESTS.iter().any(|request| request == pair);
+            let request = clause.windows(2).position(is_request);
+            request.is_some_and(|at| !is_negated(&clause, at))
+        };
+        let denies_approval =
+            |clause: Vec<String>| approval_in(&clause).is_some_and(|at| is_negated(&clause, at));
         REJECTIONS.contains(&self.verdict())
             || self.text.contains("REVISE")
-            || asks_for_changes
-            || self.withholds_approval(next)
+            || self.clauses().any(asks_for_changes)
+            || self.clauses().any(denies_approval)
+            || self.qualifies_approval(next)
     }
 
-    fn is_negated_at(&self, at: usize) -> bool {
-        let before = self.words.iter().take(at).rev().take(4);
-        before.into_iter().any(|word| is_negation(word))
+    fn clauses(&self) -> impl Iterator<Item = Vec<String>> {
+        self.text.split([',', ';']).map(words)
     }
 
-    fn withholds_approval(&self, next: Option<&Self>) -> bool {
-        let is_approval = |word: &String| matches!(&**word, "approve" | "approved" | "approval");
-        let Some(at) = self.words.iter().position(is_approval) else {
+    /// Whether the sentence speaks of an approval that depends on something.
+    fn qualifies_approval(&self, next: Option<&Self>) -> bool {
+        let Some(at) = approval_in(&self.words) else {
             return false;
         };
-        let after = self.words.get(at + 1..).unwrap_or_default();
-        let is_in = |list: &[&str], word: &String| list.contains(&word.as_str());
+        let (before, after) = self.words.split_at(at + 1);
         let clause = self.own_clause();
         let is_conditional = clause.iter().any(|word| is_in(&CONDITIONS, word))
             && !clause.iter().any(|word| is_negation(word));
-        let next_opening = next.and_then(|next| next.words.first());
-        self.is_negated_at(at)
-            || is_conditional
-            || (after.iter().chain(next_opening)).any(|word| is_in(&RESERVATIONS, word))
-            || self
-                .words
-                .first()
-                .is_some_and(|word| is_in(&["if", "once", "conditionally"], word))
-            || after
-                .first()
-                .is_some_and(|word| is_in(&["if", "only", "after", "when"], word))
+        // Not "the provided figures", nor "even if".
+        let is_reserved = (self.words.iter().skip(at).zip(after)).any(|(previous, word)| {
+            (word == "if" || is_in(&RESERVATIONS, word)) && !is_in(&["the", "even"], previous)
+        });
+        let opens_with = |words: &[String], list| words.first().is_some_and(|it| is_in(list, it));
+        is_conditional
+            || is_reserved
+            || next.is_some_and(|next| opens_with(&next.words, &RESERVATIONS))
+            || opens_with(before, &["if", "once", "conditionally"])
+            || opens_with(after, &["only", "after", "when"])
             || matches!(after, [word] if is_in(&["no", "false", "denied", "not"], word))
     }
+}
+
+fn is_in(list: &[&str], word: &str) -> bool {
+    list.contains(&word)
+}
+
+fn approval_in(words: &[String]) -> Option<usize> {
+    (words.iter()).position(|word| is_in(&["approve", "approved", "approval"], word))
+}
+
+fn is_negated(clause: &[String], at: usize) -> bool {
+    let mut just_before = clause.iter().take(at).rev().take(4);
+    just_before.any(|word| is_negation(word))
 }
 
 /// A line without what it quotes. A quotation that is not closed runs to the end of the line.

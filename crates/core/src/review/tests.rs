@@ -44,6 +44,7 @@ fn plain_approvals_approve() {
         "<think>Not approved? Let me see.</think>APPROVE: no changes needed",
         "It rhymes, and no line is weak.\n\n**Final verdict:** APPROVE",
         "I approve this without changes.",
+        "APPROVE: it fits the provided outline, even if it is short",
     ];
     assert_read("A poem.", &replies, Some(true));
     assert_read("The board will APPROVE it.", &replies, Some(true));
@@ -64,6 +65,7 @@ fn rejections_and_conditions_revise() {
         "Approved with minor changes",
         "Approved. However, fix the totals first.",
         "Approved: no",
+        "APPROVE: fine if the totals are fixed",
         "I would approve it after a rewrite",
         "APPROVE\nOn second thought: REVISE",
         r#"{"verdict": "revise", "note": "APPROVE is too much"}"#,
