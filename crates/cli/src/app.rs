@@ -6,7 +6,7 @@ use tenderbus_bus::{ConnectOptions, DEFAULT_ACCOUNT};
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, Options};
 
-use crate::market::Market;
+use crate::market::{Market, Service};
 
 /// How a command ends: with its exit status, or with a message and the status that goes with it.
 pub type Outcome = Result<ExitCode, Failure>;
@@ -56,7 +56,16 @@ impl App {
         &self,
         job: impl AsyncFnOnce(&Market) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let market = Market::join_or_wake(self).await?;
+        self.with_market_and(&[], job).await
+    }
+
+    /// Like [`App::with_market`], for a job that needs these services too.
+    pub async fn with_market_and<T>(
+        &self,
+        services: &[Service],
+        job: impl AsyncFnOnce(&Market) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let market = Market::join_or_wake(self, services).await?;
         let outcome = market.attend(job(&market)).await;
         market.leave().await;
         outcome

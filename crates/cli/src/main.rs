@@ -6,6 +6,7 @@ mod commands;
 mod market;
 mod records;
 mod terminal;
+mod verdicts;
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -9,6 +9,7 @@ use tenderbus_service::Failure;
 
 use crate::market::failure;
 use crate::terminal::{Output, one_line};
+use crate::verdicts;
 
 /// How much of an output or a reason a table shows.
 const EXCERPT_WIDTH: usize = 60;
@@ -75,6 +76,7 @@ pub fn describe(output: &mut Output, task: &Task) -> io::Result<()> {
             task.attempts.iter().map(row),
         )?;
     }
+    verdicts::describe(output, task)?;
     for body in task.output.iter().chain(task.diff.as_deref()) {
         output.line(format_args!("\n{}", body.text.trim_end()))?;
     }
@@ -103,6 +105,7 @@ pub fn print_table<'a>(
 
 fn standing(task: &Task) -> String {
     match (task.state(), task.verified) {
+        (State::Done, _) if task.tally.is_some() => "done".into(),
         (State::Done, true) => "done, verified".into(),
         (State::Done, false) => "done, unchecked".into(),
         (state, _) => state.name().into(),
@@ -131,6 +134,10 @@ fn outcome(task: &Task) -> String {
             format!("({})", indicatif::HumanBytes(body.size()))
         }
         (None, Some(body)) => one_line(&body.text, EXCERPT_WIDTH),
-        (None, None) => String::new(),
+        (None, None) => task
+            .tally
+            .as_deref()
+            .map(verdicts::decision)
+            .unwrap_or_default(),
     }
 }

@@ -3,10 +3,13 @@
 mod agents;
 mod init;
 mod owner;
+mod ruling;
 mod run;
 mod status;
 mod submit;
+mod tables;
 mod up;
+mod wallet;
 mod watch;
 
 use tenderbus_proto::Target;
@@ -32,6 +35,16 @@ pub enum Command {
     Cancel(owner::CancelArgs),
     /// Say whether a task's result was good, which its agent's reputation learns from
     Feedback(owner::FeedbackArgs),
+    /// Accept a held task's work, and release its escrow
+    Approve(TaskArgs),
+    /// Turn down a held task's work, and refund its escrow
+    Reject(TaskArgs),
+    /// Choose the winner of a vote that is held for you
+    Decide(ruling::DecideArgs),
+    /// Show and fund wallets, and print statements
+    Wallet(wallet::Args),
+    /// Show the decision tables that settle tasks
+    Tables,
     /// List the agents, with their instances and free slots
     Agents,
 }
@@ -47,6 +60,11 @@ impl Command {
             Self::Watch(args) => watch::run(app, args).await,
             Self::Cancel(args) => owner::cancel(app, args).await,
             Self::Feedback(args) => owner::feedback(app, args).await,
+            Self::Approve(task) => ruling::settle(app, task, true).await,
+            Self::Reject(task) => ruling::settle(app, task, false).await,
+            Self::Decide(args) => ruling::decide(app, args).await,
+            Self::Wallet(args) => wallet::run(app, args).await,
+            Self::Tables => tables::run(app).await,
             Self::Agents => agents::run(app).await,
         }
     }

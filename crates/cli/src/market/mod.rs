@@ -57,7 +57,7 @@ impl Market {
 
     /// Joins the running market, or else hosts the data folder's own with no agents, so that its
     /// records can be read.
-    pub async fn join_or_wake(app: &App) -> Result<Self, Failure> {
+    pub async fn join_or_wake(app: &App, also: &[Service]) -> Result<Self, Failure> {
         if app.options.nats.is_some() || !broker::has_market(&app.options.data) {
             return Self::join(app).await;
         }
@@ -69,7 +69,7 @@ impl Market {
             Tenancy::Taken(bus) => Self::on(app, bus).await,
             // No connection.json is written, or others would join a market that is about to end.
             Tenancy::Ours(broker) => {
-                let services = [Service::Solicitor, Service::Reputation];
+                let services = [also, &[Service::Solicitor, Service::Reputation]].concat();
                 Self::hosting(
                     app,
                     Host::on_broker(app, config, Mode::OneShot, broker, &services),

@@ -7,15 +7,17 @@ use tenderbus_service::{Context, Failure};
 pub enum Service {
     BidderAgent,
     Reviewer,
+    Tally,
     Reputation,
     Solicitor,
 }
 
 impl Service {
     /// In the order in which they stop: each needs those after it to finish its work.
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::BidderAgent,
         Self::Reviewer,
+        Self::Tally,
         Self::Reputation,
         Self::Solicitor,
     ];
@@ -24,6 +26,7 @@ impl Service {
         match self {
             Self::BidderAgent => "bidder-agent",
             Self::Reviewer => "reviewer",
+            Self::Tally => "tally",
             Self::Reputation => "reputation",
             Self::Solicitor => "solicitor",
         }
@@ -33,6 +36,7 @@ impl Service {
         match self {
             Self::BidderAgent => Ok(tenderbus_bidder_agent::run(context, &[]).await?),
             Self::Reviewer => Ok(tenderbus_reviewer::run(context).await?),
+            Self::Tally => tenderbus_tally::run(context).await,
             Self::Reputation => Ok(tenderbus_reputation::run(context).await?),
             Self::Solicitor => Ok(tenderbus_solicitor::run(context).await?),
         }
