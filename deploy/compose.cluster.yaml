@@ -13,7 +13,7 @@ x-node: &node
     driver: json-file
     options: { max-size: 10m, max-file: "3" }
   healthcheck:
-    test: [CMD, tenderbus, probe, "127.0.0.1:8222", /healthz]
+    test: [CMD, tenderbus, probe, "http://127.0.0.1:8222/healthz"]
     interval: 5s
 
 x-mounts:

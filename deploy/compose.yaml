@@ -24,7 +24,7 @@ x-service: &service
   stop_grace_period: 1m
   depends_on: [nats]
   healthcheck:
-    test: [CMD, tenderbus, probe, "127.0.0.1:9464", /readyz]
+    test: [CMD, tenderbus, probe, "http://127.0.0.1:9464/readyz"]
     interval: 5s
 
 services:
@@ -38,7 +38,7 @@ services:
       - ./nats.conf:/etc/nats/nats.conf:ro
       - ${TENDERBUS_DATA:-../.tenderbus}/access/broker:/etc/nats/access:ro
     healthcheck:
-      test: [CMD, tenderbus, probe, "127.0.0.1:8222", /healthz]
+      test: [CMD, tenderbus, probe, "http://127.0.0.1:8222/healthz"]
       interval: 5s
 
   solicitor:

@@ -9,15 +9,22 @@
 )]
 
 mod binaries;
+mod history;
+mod plain;
 mod process;
 mod provider;
 mod sandbox;
 mod tasks;
+mod stack;
 mod waiting;
 
 pub use binaries::{binary, python, repository};
+pub use history::History;
+pub use plain::plain_client;
 pub use process::{Finished, Process, Signal, is_alive, signal};
 pub use provider::{Provider, Reply, Request};
 pub use sandbox::Sandbox;
 pub use tasks::{assert_mentions, attempts, shell_agent};
+pub use sandbox::{Sandbox, echo_tasks, free_port};
+pub use stack::{IMAGE, Stack, docker};
 pub use waiting::{PATIENCE, eventually, in_time, until};

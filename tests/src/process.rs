@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{eventually, until};
+use crate::{PATIENCE, until};
 
 /// A running process. Dropping it kills it, and shows its log if the test is failing.
 pub struct Process {
@@ -88,8 +89,22 @@ impl Process {
     }
 
     /// Waits for it to exit.
-    pub async fn finish(mut self) -> Finished {
-        let status = eventually(&self.description, async || self.child.try_wait().unwrap()).await;
+    pub async fn finish(self) -> Finished {
+        self.finish_within(PATIENCE).await
+    }
+
+    /// Waits for it to exit, for longer or shorter than usual.
+    pub async fn finish_within(mut self, patience: Duration) -> Finished {
+        let started = Instant::now();
+        while self.is_running() {
+            assert!(
+                started.elapsed() < patience,
+                "gave up waiting for {}",
+                self.description
+            );
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        let status = self.child.wait().unwrap();
         Finished {
             status: status.code(),
             stdout: self.stdout(),

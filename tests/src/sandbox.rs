@@ -15,6 +15,23 @@ use crate::{Finished, Process, binary, eventually, in_time, until};
 /// A temporary working folder, in which the defaults of `--config` and `--data` apply.
 pub struct Sandbox(TempDir);
 
+/// JSON Lines of checked tasks with the ids `t1`, `t2`, ..., which an agent passes by echoing.
+pub fn echo_tasks(domain: &str, count: usize) -> String {
+    let task = |id: String| serde_json::json!({ "id": id, "domain": domain, "prompt": id, "check": { "equals": id } });
+    (1..=count)
+        .map(|number| format!("{}\n", task(format!("t{number}"))))
+        .collect()
+}
+
+/// A port on loopback that was free a moment ago.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
+}
+
 impl Sandbox {
     /// A folder with this `tenderbus.toml`.
     pub fn new(config: &str) -> Self {

@@ -12,6 +12,8 @@ mod commands;
 mod leases;
 mod models;
 mod real_model;
+mod containers;
+mod permissions;
 mod reputation;
 mod storage;
 mod workspaces;

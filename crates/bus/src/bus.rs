@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
 use async_nats::{Request, RequestErrorKind};
@@ -122,6 +122,17 @@ impl Bus {
     /// Whether the broker is there at this moment.
     pub fn is_connected(&self) -> bool {
         self.client.connection_state() == State::Connected
+    }
+
+    /// Resolves once the broker has been away for this long without a break.
+    pub async fn away_for(&self, patience: Duration) {
+        let mut last_seen = Instant::now();
+        while last_seen.elapsed() < patience {
+            tokio::time::sleep(patience / 20).await;
+            if self.is_connected() {
+                last_seen = Instant::now();
+            }
+        }
     }
 
     /// Resolves when the connection is next made anew, after which no earlier request is answered.

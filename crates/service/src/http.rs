@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz` and `/metrics`.
+//! `/healthz`, `/readyz` and `/metrics`, and a client for plain HTTP chores.
 
 use std::io;
 use std::net::SocketAddr;
@@ -14,6 +14,13 @@ use tokio::net::TcpListener;
 use crate::Context;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The start of an HTTP client. Building one panics unless TLS has a provider, so this sees to it.
+pub fn client() -> reqwest::ClientBuilder {
+    #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
 
 /// Serves a process's health and metrics until the process ends.
 #[derive(Clone)]

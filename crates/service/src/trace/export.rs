@@ -73,9 +73,7 @@ fn setting(name: &str) -> Option<String> {
 
 /// A request that lacks only its body.
 fn request(url: &str) -> reqwest::Result<(reqwest::Client, reqwest::Request)> {
-    #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let client = reqwest::Client::builder().timeout(PATIENCE).build()?;
+    let client = crate::http::client().timeout(PATIENCE).build()?;
     let mut request = client
         .post(url)
         .header("content-type", "application/x-protobuf");

@@ -2,13 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use async_nats::ServerAddr;
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::stream::{Config, RetentionPolicy};
 use async_nats::jetstream::{self, Context};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use tenderbus_tests::Sandbox;
+use tenderbus_tests::{Sandbox, plain_client};
 
 use crate::{Outcome, task};
 
@@ -21,9 +20,9 @@ pub async fn rate(tasks: usize, retention: RetentionPolicy) -> Outcome<f64> {
     let broker = sandbox.broker().await;
     let url = broker.connection().nats_url;
     let (submitter, worker, reviewer) = (
-        connect(&url).await?,
-        connect(&url).await?,
-        connect(&url).await?,
+        connect(&url).await,
+        connect(&url).await,
+        connect(&url).await,
     );
     for (name, retention) in [
         ("tasks", retention),
@@ -63,16 +62,10 @@ pub async fn rate(tasks: usize, retention: RetentionPolicy) -> Outcome<f64> {
     Ok(tasks as f64 / took.as_secs_f64())
 }
 
-async fn connect(url: &str) -> Outcome<Context> {
-    let server: ServerAddr = url.parse()?;
-    let (user, password) = server
-        .username()
-        .zip(server.password())
-        .ok_or("the URL has no login")?;
-    let options = async_nats::ConnectOptions::with_user_and_password(user.into(), password.into());
-    let mut context = jetstream::new(options.connect(&server).await?);
+async fn connect(url: &str) -> Context {
+    let mut context = jetstream::new(plain_client(url).await.0);
     context.set_timeout(Duration::from_secs(60));
-    Ok(context)
+    context
 }
 
 async fn store(context: &Context, stream: &'static str, payload: String) -> Outcome<()> {

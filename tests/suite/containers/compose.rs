@@ -1,0 +1,89 @@
+//! The single-node stack, as `make up` starts it.
+
+use tenderbus_tests::{History, Stack, docker, echo_tasks, repository};
+
+use super::{done, totals};
+
+#[tokio::test]
+#[ignore = "needs Docker: make test-docker"]
+async fn the_stack_does_tasks_from_the_host_and_keeps_them_through_down() {
+    let stack = Stack::up("single", None).await;
+    stack.healthy().await;
+    let tasks = repository().join("deploy/market/tasks.jsonl");
+    let submitted = stack
+        .host
+        .tenderbus(&["submit", tasks.to_str().unwrap(), "--wait", "--json"])
+        .await;
+    let outputs: Vec<_> = submitted
+        .exited(0)
+        .json()
+        .iter()
+        .map(|record| record["output"].as_str().unwrap().trim().to_owned())
+        .collect();
+    assert_eq!(outputs, ["hello", "51", "a slow job"]);
+
+    for container in stack.containers("").await {
+        assert_eq!(
+            docker(&["inspect", "--format", "{{.Config.User}}", &container])
+                .await
+                .trim(),
+            "65532:65532"
+        );
+        let ports = docker(&["port", &container]).await;
+        assert!(
+            ports.lines().all(|port| port.contains("-> 127.0.0.1:")),
+            "{ports}"
+        );
+    }
+    let url = stack
+        .host
+        .tenderbus(&["access", "add", "account.acme"])
+        .await
+        .exited(0)
+        .stdout;
+    stack
+        .host
+        .tenderbus(&["submit", "--nats", url.trim(), "--prompt", "hi", "--wait"])
+        .await
+        .exited(0);
+
+    stack.compose(&["down"]).await;
+    stack.compose(&["up", "--detach"]).await;
+    stack.healthy().await;
+    let record = stack
+        .host
+        .tenderbus(&["status", "product", "--json"])
+        .await
+        .exited(0)
+        .json();
+    assert_eq!(record[0]["verified"], true);
+}
+
+#[tokio::test]
+#[ignore = "needs Docker: make test-docker"]
+async fn a_pool_goes_to_zero_and_back_under_load_and_loses_nothing() {
+    let stack = Stack::up("single", None).await;
+    stack.healthy().await;
+    stack.host.write("tasks.jsonl", echo_tasks("work", 400));
+    stack
+        .host
+        .tenderbus(&["submit", "tasks.jsonl"])
+        .await
+        .exited(0);
+    let bus = stack.host.bus().await;
+    done(&bus, 5).await;
+
+    stack.scale("worker", 0).await;
+    let idle = totals(&bus).await;
+    assert!(idle.queued > 0 && idle.working == 0, "{idle:?}");
+    stack.scale("worker", 4).await;
+    done(&bus, 400).await;
+
+    History::read(&bus).await.assert_each_done_once(400);
+    let records = stack.host.tenderbus(&["status", "--json"]).await.json();
+    assert!(
+        records
+            .iter()
+            .all(|record| record["attempts"].as_array().unwrap().len() == 1)
+    );
+}
