@@ -9,11 +9,11 @@
 
 mod bids;
 mod commands;
+mod containers;
 mod leases;
 mod models;
-mod real_model;
-mod containers;
 mod permissions;
+mod real_model;
 mod reputation;
 mod storage;
 mod workspaces;

@@ -1,6 +1,9 @@
 //! The pieces of large bodies, each stored under its account and its hash.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
+use tenderbus_proto::Timestamp;
 
 use crate::stream::Stream;
 use crate::{StorageError, subject};
@@ -21,6 +24,23 @@ impl Chunks {
         let hash = blake3::hash(&chunk);
         self.0.put(&place(account, &hash), chunk).await?;
         Ok(Bytes::copy_from_slice(hash.as_bytes()))
+    }
+
+    /// Deletes the chunks of these accounts that were last stored before `moment`.
+    pub async fn expire(
+        &self,
+        accounts: &BTreeSet<String>,
+        moment: Timestamp,
+    ) -> Result<(), StorageError> {
+        let young = self.0.first_since(moment).await?;
+        if young > self.0.state().await?.first_sequence {
+            for account in accounts {
+                self.0
+                    .purge_before(&format!("{ROOT}.{}.*", subject::token(account)), young)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     /// The account's chunk with this hash, verified.

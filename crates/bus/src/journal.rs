@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use bytes::Bytes;
-use tenderbus_proto::{Entry, Message};
+use tenderbus_proto::{Entry, Message, Timestamp};
 
 use crate::cursor::Cursor;
 use crate::stream::Stream;
@@ -40,6 +40,17 @@ impl Journal {
     /// The number of the oldest entry that retention has left.
     pub async fn first_sequence(&self) -> Result<u64, StorageError> {
         Ok(self.stream.state().await?.first_sequence.max(1))
+    }
+
+    /// The number of the first entry that was, or will be, stored at `moment` or later.
+    pub async fn first_since(&self, moment: Timestamp) -> Result<u64, StorageError> {
+        self.stream.first_since(moment).await
+    }
+
+    /// Deletes the entries before this one, but never the last, which is the fence.
+    pub async fn trim_before(&self, sequence: u64) -> Result<(), StorageError> {
+        let bound = sequence.min(self.last_sequence().await?);
+        self.stream.purge_before(&self.subject, bound).await
     }
 
     /// One entry, unless it is yet to be written or has been trimmed.

@@ -19,7 +19,8 @@ impl Bus {
         let nodes = timeout(PATIENCE, self.nodes())
             .await
             .map_err(|_| Error::TimedOut)??;
-        for node in nodes {
+        // An account that one reload adds gets its imports only at the next (2.10 and 2.15 alike).
+        for node in nodes.iter().chain(&nodes) {
             let answer = self.request_bytes(
                 format!("$SYS.REQ.SERVER.{node}.RELOAD"),
                 Bytes::new(),

@@ -4,7 +4,7 @@
 //! type of their own, and some hide the error code that tells a passing fault from a refusal.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::response::Response;
@@ -15,6 +15,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use tenderbus_proto::Timestamp;
 
 use crate::{Bus, Error, StorageError};
 
@@ -169,6 +170,20 @@ impl Stream {
     ) -> Result<Option<StreamMessage>, StorageError> {
         self.find(json!({ "next_by_subj": subject, "seq": after + 1 }))
             .await
+    }
+
+    /// The sequence before which every message was stored earlier than `moment`.
+    pub(crate) async fn first_since(&self, moment: Timestamp) -> Result<u64, StorageError> {
+        let state = self.state().await?;
+        let (mut low, mut high) = (state.first_sequence.max(1), state.last_sequence + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.next_on(">", middle - 1).await? {
+                Some(stored) if stored.time < SystemTime::from(moment) => low = stored.sequence + 1,
+                _ => high = middle,
+            }
+        }
+        Ok(low)
     }
 
     /// Reads from the stream's leader: a replica's answer could be stale.

@@ -23,6 +23,6 @@ pub use context::Context;
 pub use failure::Failure;
 pub use health::Health;
 pub use metrics::Metrics;
-pub use options::{NoArgs, Options, ShapeOptions};
+pub use options::{NoArgs, Options};
 pub use prometheus_client;
 pub use start::{main, on_signal};

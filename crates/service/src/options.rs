@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tenderbus_bus::{ConnectOptions, Shape, Tls};
+use tenderbus_bus::{ConnectOptions, Tls};
 
 use crate::logs::LogFormat;
 
@@ -86,27 +86,6 @@ impl Options {
                 identity: self.tls_cert.clone().zip(self.tls_key.clone()),
             },
             name: name.to_owned(),
-        }
-    }
-}
-
-/// The options of whoever may be first to create the market. An existing market keeps its shape.
-#[derive(Clone, Copy, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct ShapeOptions {
-    /// For a new market: how many journals its accounts are spread over
-    #[arg(long, value_name = "N", env = "TENDERBUS_SHARDS", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(Shape::MAX_SHARDS)))]
-    pub shards: u32,
-    /// For a new market: how many of the broker's nodes keep each stream
-    #[arg(long, value_name = "N", env = "TENDERBUS_REPLICAS", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=5))]
-    pub replicas: u8,
-}
-
-impl From<ShapeOptions> for Shape {
-    fn from(options: ShapeOptions) -> Self {
-        Self {
-            shards: options.shards,
-            replicas: options.replicas.into(),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tenderbus_client::bidder::{Bidder, Job, Meter, Outcome};
 use tenderbus_proto::{Award, Ending, Lot, Money, Offer};
 use tenderbus_service::config::{AgentConfig, Worker};
+use tenderbus_service::trace;
 
 use crate::command::{Program, Site};
 use crate::model::Model;
@@ -45,10 +46,14 @@ impl Bidder for Agent {
     }
 
     fn at_once(&self, award: &Award) -> Option<String> {
-        matches!(self.kind, Kind::Echo).then(|| award.prompt.text.clone())
+        matches!(self.kind, Kind::Echo).then(|| {
+            let _step = trace::work(&self.config.name, award);
+            award.prompt.text.clone()
+        })
     }
 
     async fn work(&self, job: Job, meter: &mut Meter) -> Outcome {
+        let _step = trace::work(&self.config.name, &job.award);
         let outcome = match &self.kind {
             Kind::Echo => Ok(job.prompt.into()),
             Kind::Command(program) => program.work(&self.config, job, meter).await,

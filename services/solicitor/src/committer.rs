@@ -7,7 +7,8 @@ use std::time::Duration;
 use tenderbus_bus::{AppendError, JournalWriter, Storage, batches, subject};
 use tenderbus_core::market::{Address, Outbox};
 use tenderbus_proto::{Entry, Jobs, Message, Orders, Recall, Timestamp};
-use tokio::time::{Instant, sleep};
+use tenderbus_service::trace;
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
@@ -17,6 +18,11 @@ use crate::shard::Shard;
 /// The pause before an append is tried again on a broker that is full, and between looks at one
 /// that is away.
 const PAUSE: Duration = Duration::from_millis(250);
+
+/// A broker whose disk is full turns its storage off, and then answers no append at all.
+const SILENCE: Duration = Duration::from_secs(3);
+const SILENT: &str =
+    "the broker is storing nothing: its disk may be full, or most of its nodes away";
 
 pub struct Committer {
     shard: Arc<Shard>,
@@ -71,6 +77,9 @@ impl Committer {
             .entries
             .iter()
             .for_each(|(_, entry)| self.snapshotter.count(entry));
+        if std::mem::take(&mut state.wants_snapshot) {
+            self.snapshotter.hasten();
+        }
         let snapshot = self
             .snapshotter
             .take_if_due(state.market.book(), head, is_last);
@@ -78,6 +87,7 @@ impl Committer {
 
         for (sequence, entry) in std::mem::take(&mut outbox.entries) {
             self.append(sequence, &entry).await?;
+            trace::endings(&entry);
             self.shard.archive.remember(sequence, entry);
         }
         self.shard
@@ -94,22 +104,24 @@ impl Committer {
     async fn append(&mut self, sequence: u64, entry: &Entry) -> Result<(), AppendError> {
         loop {
             let started = Instant::now();
-            let blocked = match self.writer.append(entry).await {
+            let mut appending = std::pin::pin!(self.writer.append(entry));
+            let appended = match timeout(SILENCE, &mut appending).await {
+                Ok(appended) => appended,
+                Err(_) => {
+                    self.shard.block(Some(SILENT.to_owned()));
+                    appending.await
+                }
+            };
+            let blocked = match appended {
                 Ok(stored) if stored == sequence => None,
                 // The book has its records at the wrong places; a replay puts that right.
                 Ok(_) => return Err(AppendError::Deposed),
                 Err(error @ AppendError::Refused(_)) => Some(error.to_string()),
                 Err(error) => return Err(error),
             };
-            self.shard.progress.send_if_modified(|progress| {
-                let is_news = progress.blocked != blocked;
-                if let Some(cause) = blocked.as_ref().filter(|_| is_news) {
-                    tracing::error!(shard = self.shard.number, "{cause}");
-                }
-                progress.blocked.clone_from(&blocked);
-                is_news
-            });
-            if blocked.is_none() {
+            let is_stored = blocked.is_none();
+            self.shard.block(blocked);
+            if is_stored {
                 self.metrics.count(entry, started.elapsed());
                 return Ok(());
             }

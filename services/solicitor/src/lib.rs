@@ -14,6 +14,7 @@ mod listen;
 mod listing;
 mod metrics;
 mod recovery;
+mod retention;
 mod shard;
 mod term;
 

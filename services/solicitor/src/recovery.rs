@@ -81,6 +81,11 @@ impl Snapshotter {
         self.unsaved += cost(entry);
     }
 
+    /// Makes a snapshot due, whatever it costs.
+    pub fn hasten(&mut self) {
+        self.unsaved = self.unsaved.max(u64::MAX / 2);
+    }
+
     /// A snapshot of `book`, which stands after the entry `through`, if one is due.
     pub fn take_if_due(&mut self, book: &Book, through: u64, is_last: bool) -> Option<Snapshot> {
         let size = book.index().names() + 2 * book.backlog().0;

@@ -25,6 +25,8 @@ pub struct State {
     pub market: Market,
     /// How many outboxes have been taken from the market.
     pub steps: u64,
+    /// Whether retention is waiting for a snapshot.
+    pub wants_snapshot: bool,
 }
 
 /// How far the journal has come.
@@ -64,6 +66,22 @@ impl Shard {
             Ok(progress) if progress.step <= steps => unless_blocked(&progress).and(answer),
             _ => answer,
         }
+    }
+
+    /// Says why nothing can be stored, so that callers are refused, or that storing has resumed.
+    pub fn block(&self, cause: Option<String>) {
+        self.progress.send_if_modified(|progress| {
+            let is_news = progress.blocked != cause;
+            match &cause {
+                Some(cause) if is_news => tracing::error!(shard = self.number, "{cause}"),
+                None if is_news => {
+                    tracing::info!(shard = self.number, "the broker is storing again")
+                }
+                _ => {}
+            }
+            progress.blocked = cause;
+            is_news
+        });
     }
 
     async fn feed_counting<T>(&self, input: impl FnOnce(&mut Market, Timestamp) -> T) -> (T, u64) {

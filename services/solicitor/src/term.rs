@@ -16,7 +16,7 @@ use crate::archive::Archive;
 use crate::committer::Committer;
 use crate::metrics::Metrics;
 use crate::shard::{Progress, Shard, State};
-use crate::{calls, intake, listen, recovery};
+use crate::{calls, intake, listen, recovery, retention};
 
 /// How long the last commit and snapshot may hold up the exit. Without them nothing is lost: what
 /// is not durable was never acknowledged.
@@ -105,7 +105,11 @@ async fn start(
         bus: bus.clone(),
         chunks: storage.chunks(),
         archive: Archive::new(storage.journal(number)),
-        state: Mutex::new(State { market, steps: 0 }),
+        state: Mutex::new(State {
+            market,
+            steps: 0,
+            wants_snapshot: false,
+        }),
         stirred: Notify::new(),
         progress: watch::Sender::new(Progress {
             head,
@@ -122,6 +126,13 @@ async fn start(
         jobs.push(Box::pin(intake::serve(
             shard.clone(),
             storage.intake().read(number, intake_read),
+        )));
+    }
+    if let Some(age) = context.config.market.retention {
+        jobs.push(Box::pin(retention::enforce(
+            shard.clone(),
+            storage.clone(),
+            age,
         )));
     }
     bus.publish(subject::ROLLCALL, &()).await?;

@@ -136,7 +136,7 @@ async fn owner(stack: &Stack) -> Option<String> {
             "http://127.0.0.1:9464/metrics",
         ])
         .await;
-        if metrics.contains("tenderbus_shard_owned{shard=\"0\"} 1") {
+        if metrics.contains("tenderbus_unfinished_tasks{shard=\"0\"") {
             return Some(container);
         }
     }

@@ -7,6 +7,7 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 use tenderbus_bus::{DEFAULT_ACCOUNT, subject};
 
@@ -53,10 +54,7 @@ pub(super) fn render(passwords: &BTreeMap<User, String>) -> String {
                 );
                 // A guest is alone in its account, so a plain client's default inbox is private.
                 let guest = json!({ "users": [login(Some(rights.permissions("_INBOX")))], "imports": imports });
-                accounts.insert(
-                    subject::token(&user.to_string().replacen('.', "-", 1)),
-                    guest,
-                );
+                accounts.insert(guest_account(user), guest);
             }
         }
     }
@@ -69,6 +67,13 @@ pub(super) fn render(passwords: &BTreeMap<User, String>) -> String {
         "# Written by `tenderbus access`, which will overwrite any change.\nsystem_account: {SYSTEM}\naccounts: {:#}\n",
         Value::Object(accounts)
     )
+}
+
+/// A name that is safe as a key in the configuration and as a token in the broker's own subjects.
+fn guest_account(user: &User) -> String {
+    utf8_percent_encode(&user.to_string(), NON_ALPHANUMERIC)
+        .to_string()
+        .replace('%', "_")
 }
 
 impl Rights {

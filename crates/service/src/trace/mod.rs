@@ -7,7 +7,8 @@
 mod export;
 mod otlp;
 
-use tenderbus_proto::{Award, State, Task, TaskName, TaskNumber, Timestamp};
+use tenderbus_proto::event::Change;
+use tenderbus_proto::{Award, Entry, Message, State, Task, TaskName, TaskNumber, Timestamp};
 
 pub use self::export::flush;
 use self::otlp::{Span, Status};
@@ -46,13 +47,21 @@ pub fn job(desk: &str, task: &Task) -> Option<Step> {
     })
 }
 
-/// Records the span of a whole task, once its end is durable. It holds no prompt or result.
-pub fn ended(task: &Task) {
-    let Some((exporter, place)) =
-        export::exporter().and_then(|exporter| Some((exporter, Place::of_task(task)?)))
-    else {
+/// Records a span for each whole task that ends in this durable entry.
+pub fn endings(entry: &Entry) {
+    let Some(exporter) = export::exporter() else {
         return;
     };
+    let spans = entry.events.iter().filter_map(|event| match &event.change {
+        Some(Change::Ended(task)) => whole_span(task),
+        _ => None,
+    });
+    spans.for_each(|span| exporter.record("tenderbus-solicitor", span));
+}
+
+/// It holds no prompt or result.
+fn whole_span(task: &Task) -> Option<Span> {
+    let place = Place::of_task(task)?;
     let mut span = Span {
         trace_id: place.trace.into(),
         span_id: place.task_span.into(),
@@ -73,7 +82,7 @@ pub fn ended(task: &Task) {
         .as_ref()
         .filter(|_| task.state() == State::Failed);
     span.status = failure.map(|reason| Status::error(reason.code().name()));
-    exporter.record("tenderbus-solicitor", span);
+    Some(span)
 }
 
 impl Drop for Step {
@@ -97,7 +106,6 @@ impl Place {
 
     /// `None` if the submitter chose not to sample the trace.
     fn of(traceparent: &str, name: &TaskName, number: TaskNumber) -> Option<Self> {
-        use tenderbus_proto::Message;
         let mut hasher = blake3::Hasher::new();
         let mut derived = hasher
             .update(&name.encode_length_delimited_to_vec())
