@@ -65,6 +65,22 @@ async fn a_reviewer_with_a_clone_of_its_own_checks_the_edits() {
 }
 
 #[tokio::test]
+async fn edits_cannot_plant_a_check_in_place_of_the_one_beside_the_config() {
+    let planter = shell_agent(
+        "a",
+        "echo true > verify",
+        "[check.v]\ncommand = ['sh', 'verify']",
+    );
+    let sandbox = with_project(&planter).await;
+    sandbox.write("verify", "echo the real one; false");
+    let task = json!({"prompt": "Fix it.", "workspace": "app", "check": {"run": "v"}});
+    assert_eq!(
+        sandbox.run_one(task).await["attempts"][0]["note"],
+        "v: the real one"
+    );
+}
+
+#[tokio::test]
 async fn a_copy_does_not_outlive_a_crash() {
     let script =
         r#"pwd > "$TENDERBUS_CONFIG_DIR/copy"; echo $$ > "$TENDERBUS_CONFIG_DIR/pid"; sleep 600"#;

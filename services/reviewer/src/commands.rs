@@ -1,12 +1,11 @@
 //! The check commands of the config, and the workspaces that they run in.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use tenderbus_proto::Task;
 use tenderbus_service::config::{CheckConfig, Config};
-use tenderbus_service::process::{Keep, Limits, Runner, TRY_AGAIN, TaskCommand};
+use tenderbus_service::process::{Command, Keep, Limits, Runner, TRY_AGAIN, TaskCommand};
 use tenderbus_service::workspace::{self, Checkout, Workspaces};
 use tokio::sync::Semaphore;
 
@@ -22,6 +21,13 @@ pub(crate) struct Commands {
     runner: Runner,
     workspaces: Workspaces,
     named: BTreeMap<String, (CheckConfig, Semaphore)>,
+}
+
+/// A check command that is ready to run.
+struct Prepared<'a> {
+    name: &'a str,
+    command: Command,
+    limits: Limits,
 }
 
 impl Commands {
@@ -48,27 +54,56 @@ impl Commands {
 
     /// Applies the edits of a task with a workspace, and runs the command that the task names.
     pub async fn judge(&self, task: &Task, output: &str, diff: &str) -> Judgement {
-        let checkout = self.checkout(task, diff).await?;
-        let Some(name) = name(task) else {
-            return Ok(());
+        let checkout = match task.spec.workspace.as_str() {
+            "" => None,
+            name => Some(self.workspaces.checkout_before(name, diff).await?),
         };
+        // The program is found before the edits are made, so that they cannot plant one.
+        let folder = checkout.as_ref().map(Checkout::path);
+        let check = name(task).map(|name| self.prepare(name, task, folder));
+        if let Some(checkout) = &checkout {
+            checkout.apply(diff).await?;
+        }
+        match check.transpose()? {
+            Some(check) => self.run(check, output).await,
+            None => Ok(()),
+        }
+    }
+
+    fn prepare<'a>(
+        &self,
+        name: &'a str,
+        task: &Task,
+        workspace: Option<&Path>,
+    ) -> Result<Prepared<'a>, Objection> {
         let unknown = || Broken(format!("the reviewer's config has no [check.{name}]"));
         let (check, _) = self.named.get(name).ok_or_else(unknown)?;
         let command = TaskCommand {
             words: &check.command,
             home: &self.home,
-            workspace: checkout.as_ref().map(Checkout::path),
+            workspace,
             id: &task.spec.id,
             domain: &task.spec.domain,
             attempt: task.attempts.len() as u32,
             max_cost: task.spec.terms.as_ref().and_then(|terms| terms.max_cost),
             previous_note: task.previous_note(),
         };
-        let limits = Limits {
-            timeout: Duration::from(check.timeout),
-            stdout: Keep::Tail,
-        };
-        let mut command = command.build(&self.runner);
+        Ok(Prepared {
+            name,
+            command: command.build(&self.runner),
+            limits: Limits {
+                timeout: check.timeout.into(),
+                stdout: Keep::Tail,
+            },
+        })
+    }
+
+    async fn run(&self, check: Prepared<'_>, output: &str) -> Judgement {
+        let Prepared {
+            name,
+            mut command,
+            limits,
+        } = check;
         let finished = self
             .runner
             .run(&mut command, output.as_bytes(), limits)
@@ -84,19 +119,13 @@ impl Commands {
             _ => Err(Fail(in_full)),
         }
     }
+}
 
-    async fn checkout(&self, task: &Task, diff: &str) -> Result<Option<Checkout>, Objection> {
-        if task.spec.workspace.is_empty() {
-            return Ok(None);
-        }
-        match self
-            .workspaces
-            .checkout(&task.spec.workspace, Some(diff))
-            .await
-        {
-            Ok(checkout) => Ok(Some(checkout)),
-            Err(workspace::Error::BadEdits(why)) => Err(Fail(why)),
-            Err(error) => Err(Broken(error.to_string())),
+impl From<workspace::Error> for Objection {
+    fn from(error: workspace::Error) -> Self {
+        match error {
+            workspace::Error::BadEdits(why) => Fail(why),
+            other => Broken(other.to_string()),
         }
     }
 }

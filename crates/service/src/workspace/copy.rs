@@ -82,7 +82,8 @@ impl Checkout {
         Ok(format!("{patch}\n{BASE_TRAILER}{}\n", self.base))
     }
 
-    pub(super) async fn apply(&self, diff: &str) -> Result<(), Error> {
+    /// Makes the edits of `diff`, and refuses them as [`Self::diff`] would.
+    pub async fn apply(&self, diff: &str) -> Result<(), Error> {
         let apply = ["apply", "--index", "--whitespace=nowarn"];
         let applied = self.auditor().feed(&apply, diff.as_bytes()).await;
         applied.map_err(blame_edits)?;

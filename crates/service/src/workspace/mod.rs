@@ -75,23 +75,26 @@ impl Workspaces {
     }
 
     /// A fresh copy of the workspace `name`, with the edits of `diff` if there is one.
-    ///
-    /// A diff is applied to the commit that it was made on, even if the ref has moved on since.
     pub async fn checkout(&self, name: &str, diff: Option<&str>) -> Result<Checkout, Error> {
-        let workspace = self.all.get(name);
-        let workspace = workspace.ok_or_else(|| Error::Unknown(name.into()))?;
-        let (mirror, tip) = self.refresh(name, workspace).await?;
-        let git = Git::new(&self.runner, &mirror);
-        let base = match diff.and_then(base_of) {
-            Some(base) if git.is_ancestor(base, &tip).await => base.to_owned(),
-            _ => tip,
-        };
-        let protected = workspace.config.protected.clone();
-        let copy = Checkout::new(self.runner.clone(), mirror, base, protected).await?;
+        let copy = self.checkout_before(name, diff.unwrap_or_default()).await?;
         if let Some(diff) = diff {
             copy.apply(diff).await?;
         }
         Ok(copy)
+    }
+
+    /// A fresh copy at the commit that `diff` was made on, even if the ref has moved on since.
+    pub async fn checkout_before(&self, name: &str, diff: &str) -> Result<Checkout, Error> {
+        let workspace = self.all.get(name);
+        let workspace = workspace.ok_or_else(|| Error::Unknown(name.into()))?;
+        let (mirror, tip) = self.refresh(name, workspace).await?;
+        let git = Git::new(&self.runner, &mirror);
+        let base = match base_of(diff) {
+            Some(base) if git.is_ancestor(base, &tip).await => base.to_owned(),
+            _ => tip,
+        };
+        let protected = workspace.config.protected.clone();
+        Checkout::new(self.runner.clone(), mirror, base, protected).await
     }
 
     /// Brings the mirror up to date, and returns its path and the commit at the ref.
