@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
-struct Arguments {
+struct Selection {
     /// An agent of the config to run; repeat it for more [default: all]
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
@@ -13,9 +13,9 @@ fn main() -> ExitCode {
     tenderbus_service::main(
         env!("CARGO_BIN_NAME"),
         env!("CARGO_PKG_DESCRIPTION"),
-        async |context, arguments: Arguments| {
+        async |context, selection: Selection| {
             context.config.require_agents()?;
-            tenderbus_bidder_agent::run(context, &arguments.agents).await
+            tenderbus_bidder_agent::run(context, &selection.agents).await
         },
     )
 }

@@ -44,7 +44,8 @@ impl Size {
         Self::of(&task.spec) + Self::of_aside(note) + Self::of_aside(revision)
     }
 
-    pub(super) fn of_text(bytes: u64) -> Self {
+    /// A text of that many bytes.
+    pub fn of_text(bytes: u64) -> Self {
         Self {
             tokens: bytes.div_ceil(BYTES_PER_TOKEN),
             bound: bytes,
