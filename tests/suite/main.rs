@@ -7,6 +7,7 @@
     reason = "tests and their helpers report by panicking"
 )]
 
+mod awards;
 mod bids;
 mod commands;
 mod containers;

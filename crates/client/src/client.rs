@@ -4,8 +4,9 @@ use tenderbus_bus::{Bus, shard_of, subject};
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
 use tenderbus_proto::{
-    Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup, Money,
-    Overview, Receipt, Ruling, Submit, Target, Task, TaskSpec, Ticket, cancel,
+    AgentRecord, Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup,
+    Money, Overview, Receipt, Ruling, Standings, StandingsQuery, Submit, Target, Task, TaskSpec,
+    Ticket, cancel,
 };
 use tokio::sync::mpsc;
 
@@ -21,6 +22,7 @@ use crate::{Error, News, Pages, Submission, Updates, bodies};
 pub struct Client {
     line: Line,
     shard: u32,
+    account: Arc<str>,
     /// Takes the tasks that are in no batch, from however many callers.
     courier: mpsc::UnboundedSender<Vec<Parcel>>,
 }
@@ -51,6 +53,7 @@ impl Client {
                 attempt: Some(ticket),
             },
             shard,
+            account,
         )
     }
 
@@ -74,15 +77,17 @@ impl Client {
                 attempt: None,
             },
             shard,
+            account,
         ))
     }
 
-    fn new(line: Line, shard: u32) -> Self {
+    fn new(line: Line, shard: u32, account: &str) -> Self {
         let (courier, parcels) = mpsc::unbounded_channel();
         tokio::spawn(Courier::new(line.clone(), Submit::default()).run(parcels));
         Self {
             line,
             shard,
+            account: account.into(),
             courier,
         }
     }
@@ -173,6 +178,22 @@ impl Client {
     /// The agents, and the account's batches and wallets.
     pub async fn overview(&self) -> Result<Overview, Error> {
         self.line.overview().await
+    }
+
+    /// The reputation service's records of the shard's agents, by name.
+    pub async fn reputation(&self) -> Result<Vec<AgentRecord>, Error> {
+        let subject = subject::standings(self.shard, &self.account);
+        let mut records = Vec::new();
+        let mut query = StandingsQuery::default();
+        loop {
+            let ask = || async { Ok(self.line.bus.request(&subject, &query, ANSWER_WAIT).await?) };
+            let page: Standings = persist(ask).await?;
+            let Some(last) = page.agents.last() else {
+                return Ok(records);
+            };
+            query.after.clone_from(&last.agent);
+            records.extend(page.agents);
+        }
     }
 
     /// One whole record.

@@ -1,8 +1,12 @@
 //! The commands, one module each.
 
 mod agents;
+mod backtest;
+mod explain;
 mod init;
+mod outcomes;
 mod owner;
+mod reputation;
 mod ruling;
 mod run;
 mod status;
@@ -29,6 +33,8 @@ pub enum Command {
     Submit(submit::Args),
     /// Show one task's record, or the totals and recent tasks
     Status(status::Args),
+    /// Show why a task went to its agents: every bid, term by term
+    Explain(TaskArgs),
     /// Follow the market's events as they happen
     Watch(watch::Args),
     /// Cancel a task, or all that is unfinished in a batch
@@ -47,6 +53,12 @@ pub enum Command {
     Tables,
     /// List the agents, with their instances and free slots
     Agents,
+    /// Show what the market has learned of each agent
+    Reputation(reputation::Args),
+    /// Print the market's passed and failed attempts, as CSV that `backtest` reads
+    Outcomes(outcomes::Args),
+    /// Replay recorded outcomes through the award rules, beside simpler policies
+    Backtest(backtest::Args),
 }
 
 impl Command {
@@ -66,6 +78,10 @@ impl Command {
             Self::Wallet(args) => wallet::run(app, args).await,
             Self::Tables => tables::run(app).await,
             Self::Agents => agents::run(app).await,
+            Self::Explain(args) => explain::run(app, args).await,
+            Self::Reputation(args) => reputation::run(app, args).await,
+            Self::Outcomes(args) => outcomes::run(app, args).await,
+            Self::Backtest(args) => backtest::run(app, &args),
         }
     }
 }

@@ -239,7 +239,7 @@ impl LeftOut {
         Self {
             agent: exclusion.agent.clone(),
             cause: code.to_lowercase(),
-            why: reasons::for_exclusion(exclusion),
+            why: format!("{exclusion}, and was left out."),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One sentence for each agent in an auction.
 
 use tenderbus_core::award;
-use tenderbus_proto::{Basis, Cause, Exclusion, Rule, Scoreboard, ScoredBid, Tiebreak};
+use tenderbus_proto::{Basis, Rule, Scoreboard, ScoredBid, Tiebreak};
 
 use super::{dollars, percent};
 
@@ -60,7 +60,6 @@ pub(super) fn for_loser(bid: &ScoredBid, board: &Scoreboard) -> String {
     let winner = ahead.iter().find(|other| other.agent == board.winner);
     let tie = ahead.last().zip(tie_shortfall(bid.tiebreak()));
     let how = match (board.basis(), winner, tie) {
-        (Basis::Role | Basis::RoleFallback, ..) => "has to wait for its turn".into(),
         (_, None, _) if !award::is_able(bid, &board.ranking) => {
             format!(
                 "was passed over, with a chance of only {}",
@@ -128,28 +127,5 @@ fn tie_shortfall(tiebreak: Tiebreak) -> Option<&'static str> {
         Tiebreak::Steadiness => Some("has shown a less steady delivery time"),
         Tiebreak::ConfigOrder => Some("comes later in the config"),
         Tiebreak::Name => Some("comes later by name"),
-    }
-}
-
-pub(super) fn for_exclusion(exclusion: &Exclusion) -> String {
-    let cause = match exclusion.cause() {
-        Cause::Domain => "it does not serve the task's domain",
-        Cause::NotListed => "it is not among the task's agents",
-        Cause::Zdr => "the task needs zero data retention",
-        Cause::Context => "the prompt does not fit its context window",
-        Cause::FailedBefore => "it has already failed this task",
-        Cause::Budget => "its price is above what is left of the budget",
-        Cause::CircuitOpen => "its circuit is open",
-        Cause::Offline => "it is offline",
-        Cause::Silent => "it did not bid in time",
-        Cause::Refused => "it made no bid",
-        Cause::Role => "it does not have the task's role",
-        Cause::Unsupported => "it does not take the task's attachments or workspace",
-        Cause::Involved => "it is involved in the work that led to this task",
-        Cause::NotReviewer => "another agent serves reviews of this domain",
-    };
-    match exclusion.detail.as_str() {
-        "" => format!("{} was left out: {cause}.", exclusion.agent),
-        detail => format!("{} was left out: {cause} ({detail}).", exclusion.agent),
     }
 }

@@ -62,7 +62,7 @@ fn each_agent_gets_the_reason_that_weighed_most() {
         "a won, ahead of c, on the chance of a pass (51% against 10%).",
         "c lost on the chance of a pass (10% against 51%).",
         "b lost on price ($0.500 against $0.0100).",
-        "d was left out: its circuit is open (bad key).",
+        "d has an open circuit (bad key), and was left out.",
     ];
     assert_eq!(sentences(&board), expected);
 }
