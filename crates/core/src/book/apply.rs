@@ -138,6 +138,7 @@ impl Book {
             // Most tasks take one attempt, and a `Vec` would otherwise make room for four.
             task.attempts.reserve_exact(1);
             task.attempts.push(attempt.clone());
+            (task.output, task.diff) = (None, None);
             task.serial += 1;
             State::Working
         });

@@ -79,6 +79,11 @@ impl Market {
         };
         let number = task.number;
         match (&ruling.ruling, &task.spec.vote, &task.tally) {
+            (Some(ruling::Ruling::Approved(true)), None, _) if task.output.is_none() => {
+                let message =
+                    format!("{id:?} has no result to approve: its last attempt gave none");
+                return Err(Refusal::new(RefusalKind::Conflict, message));
+            }
             (Some(ruling::Ruling::Approved(approved)), None, _) => self.approve(number, *approved),
             (Some(ruling::Ruling::Option(option)), Some(settings), Some(count)) => {
                 let mut count = count.clone();
