@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
+.PHONY: simulate demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
@@ -14,7 +14,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: tools ## Build the binaries into target/release
-	cargo build --release --workspace --exclude tenderbus-tests --bins
+	cargo build --release --workspace --exclude tenderbus-tests --exclude tenderbus-simulator --bins
 
 test: tools venv ## Run the tests, on a real broker and real processes
 	cargo build --workspace --bins
@@ -24,6 +24,9 @@ test: tools venv ## Run the tests, on a real broker and real processes
 
 test-docker: test-image ## Run only the tests that need Docker
 	$(DOCKER_TESTS) containers:: --ignored --skip containers::chaos --skip containers::scaling
+
+simulate: ## Run SEEDS seeds of the simulator from FIRST on, optimised
+	cargo run --release --package tenderbus-simulator -- $(or $(FIRST),0) $(or $(SEEDS),100000)
 
 chaos: test-image ## Do 20,000 tasks on three nodes while parts are killed, paused and cut off
 	$(DOCKER_TESTS) containers::chaos --ignored --nocapture

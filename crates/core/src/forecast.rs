@@ -99,12 +99,13 @@ impl Forecast {
         let mut auctions =
             VecDeque::from([(load.rows as f64, load.contest, load.candidates.clone())]);
         while let Some((mut rows, contest, candidates)) = auctions.pop_front() {
-            for bid in award::rank(&contest, &candidates, reputation).bids {
+            let bids = award::rank(&contest, &candidates, reputation).bids;
+            for bid in &bids {
                 let supply = supplies.iter().find(|supply| supply.agent == bid.agent);
                 let pace = supply.map_or(0.0, |supply| supply.seconds_a_row(bid.eta, load.tokens));
-                let taken = self.assign(&bid, rows, pace, contest.time_left);
+                let taken = self.assign(bid, rows, pace, contest.time_left);
                 rows -= taken;
-                let failures = taken * (1.0 - pass_rate(&bid, &contest));
+                let failures = taken * (1.0 - pass_rate(bid, &bids, &contest));
                 let mut others = candidates.clone();
                 others.retain(|candidate| candidate.agent != bid.agent);
                 match contest.reposts_left.checked_sub(1) {
@@ -171,15 +172,25 @@ impl Supply<'_> {
     }
 }
 
-fn pass_rate(bid: &ScoredBid, contest: &Contest) -> f64 {
-    if !contest.checked {
-        1.0
-    } else if bid.attempts >= TELLING_ATTEMPTS {
-        bid.passes as f64 / bid.attempts as f64
-    } else if contest.rule == Rule::Learned {
-        bid.rate
+/// A small trial often reaches only the cheapest agent. One that it did not reach is taken to do
+/// no worse than a cheaper one that it did.
+fn pass_rate(bid: &ScoredBid, rivals: &[ScoredBid], contest: &Contest) -> f64 {
+    let measured = |bid: &ScoredBid| {
+        (bid.attempts >= TELLING_ATTEMPTS).then(|| bid.passes as f64 / bid.attempts as f64)
+    };
+    let presumed = || {
+        let believed = if contest.rule == Rule::Learned {
+            bid.rate
+        } else {
+            bid.chance
+        };
+        let cheaper = rivals.iter().filter(|rival| rival.quote <= bid.quote);
+        cheaper.filter_map(measured).fold(believed, f64::max)
+    };
+    if contest.checked {
+        measured(bid).unwrap_or_else(presumed)
     } else {
-        bid.chance
+        1.0
     }
 }
 
