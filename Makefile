@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: simulate demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
+.PHONY: demo simulate demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
@@ -51,6 +51,12 @@ up: image ## Start the compose stack; STACK=cluster has three broker nodes
 
 down: ## Stop the compose stack, and keep its data
 	$(COMPOSE) --profile ollama down
+
+demo: tools ## See three agents of different skill and price do 120 checked tasks; needs no key
+	cargo build --release --package tenderbus
+	rm -rf target/demo && cp -R examples/demo target/demo
+	cd target/demo && ../release/tenderbus run tasks.csv
+	cd target/demo && ../release/tenderbus reputation
 
 demo-llm: tools ## Do real tasks with a small model under Ollama, beside a command agent
 	cargo build --release --package tenderbus

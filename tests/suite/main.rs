@@ -8,9 +8,12 @@
 )]
 
 mod awards;
+mod batches;
 mod bids;
+mod command_line;
 mod commands;
 mod containers;
+mod examples;
 mod leases;
 mod models;
 mod permissions;

@@ -1,14 +1,14 @@
 //! The files that rows name.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use tenderbus_client::Client;
 use tenderbus_formats::task_file::{Origin, TaskFile};
-use tenderbus_proto::limits::MAX_BODY;
-use tenderbus_proto::{Attachment, TaskSpec};
+use tenderbus_proto::limits::{CHUNK, MAX_BODY};
+use tenderbus_proto::{Attachment, Blob, TaskSpec};
 use tenderbus_service::Failure;
 
 use crate::market::failure;
@@ -82,18 +82,40 @@ fn media_type(path: &Path) -> Result<&'static str, Box<dyn std::error::Error>> {
 
 /// Stores each file that was described, a few at a time.
 pub async fn upload(client: &Client, file: &mut TaskFile, folder: &Path) -> Result<(), Failure> {
-    let rows = file.tasks.iter_mut().zip(&file.origins);
-    let files = rows.flat_map(|(task, origin)| task.files.iter_mut().zip(&origin.files));
-    stream::iter(files)
+    stream::iter(described(file))
         .map(Ok)
         .try_for_each_concurrent(UPLOADS_AT_ONCE, async |(attachment, path)| {
             let path = folder.join(path);
-            let bytes = tokio::fs::read(&path).await;
-            let bytes = bytes.map_err(|error| {
-                Failure::bad_input(format!("cannot attach {}: {error}", path.display()))
-            })?;
+            let bytes = tokio::fs::read(&path).await.map_err(unreadable(&path))?;
             attachment.blob = client.store(bytes.into()).await.map_err(failure)?;
             Ok(())
         })
         .await
+}
+
+/// Names each file that was described as [`upload`] would, and stores nothing.
+pub fn fingerprint(file: &mut TaskFile, folder: &Path) -> Result<(), Failure> {
+    for (attachment, path) in described(file) {
+        let path = folder.join(path);
+        attachment.blob = blob_of(&fs::read(&path).map_err(unreadable(&path))?);
+    }
+    Ok(())
+}
+
+/// The reference that storing `bytes` would give.
+pub fn blob_of(bytes: &[u8]) -> Blob {
+    let hash = |chunk| blake3::hash(chunk).as_bytes().to_vec().into();
+    Blob {
+        size: bytes.len() as u64,
+        chunks: bytes.chunks(CHUNK).map(hash).collect(),
+    }
+}
+
+fn described(file: &mut TaskFile) -> impl Iterator<Item = (&mut Attachment, &PathBuf)> {
+    let rows = file.tasks.iter_mut().zip(&file.origins);
+    rows.flat_map(|(task, origin)| task.files.iter_mut().zip(&origin.files))
+}
+
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |error| Failure::bad_input(format!("cannot attach {}: {error}", path.display()))
 }

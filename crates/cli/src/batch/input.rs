@@ -64,6 +64,9 @@ pub struct InputArgs {
     /// Write the results to a .csv, .tsv or .jsonl file, or their patches to a folder
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
+    /// Forecast cost and time, and submit nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 fn assignment(text: &str) -> Result<(String, String), Fault> {
@@ -88,7 +91,7 @@ pub struct Input {
     /// What messages call the input.
     name: String,
     /// Where attachments are sought.
-    folder: PathBuf,
+    pub folder: PathBuf,
     limit: usize,
 }
 

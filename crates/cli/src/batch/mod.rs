@@ -2,6 +2,7 @@
 //! share.
 
 mod attachments;
+mod dry_run;
 mod input;
 mod name;
 mod out;
@@ -10,6 +11,7 @@ mod results;
 mod summary;
 mod wait;
 
+pub use self::dry_run::dry_run;
 pub use self::input::{Input, InputArgs};
 pub use self::name::{default_name, resolve_name};
 pub use self::wait::submit_and_wait;

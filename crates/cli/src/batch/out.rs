@@ -170,7 +170,7 @@ fn sheet_row<'a>(task: &'a Task, cells: &'a [String]) -> SheetRow<'a> {
         state: task.state(),
         agent: task.agent().unwrap_or_default(),
         cost: task.cost,
-        output: accepted.map_or("", |body| &body.text),
+        output: accepted.map_or("", |body| body.text.trim_end()),
     }
 }
 

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
-use tenderbus_proto::{Money, Span, Task};
+use tenderbus_proto::{Money, Overview, Span, Task};
 
+use super::Input;
 use super::summary::Summary;
 use crate::terminal::{note, roughly};
 
@@ -17,10 +18,34 @@ const LEAST_SAMPLE: u64 = 5;
 /// What the batch must stay within.
 #[derive(Clone, Copy)]
 pub struct Bounds {
-    /// The budget, and what earlier runs have spent of it.
-    pub budget: Option<(Money, Money)>,
+    pub budget: Option<Budget>,
     /// The latest deadline of any row.
     pub deadline: Span,
+}
+
+/// A batch's budget, as a run finds it.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub cap: Money,
+    spent: Money,
+}
+
+impl Budget {
+    /// The one that `--budget` gives, or else the one that stands from an earlier run.
+    pub fn of(input: &Input, overview: &Overview) -> Option<Self> {
+        let batch = overview
+            .batches
+            .iter()
+            .find(|batch| batch.name == input.batch);
+        Some(Self {
+            cap: input.budget.or(batch.and_then(|batch| batch.budget))?,
+            spent: batch.map(|batch| batch.totals.spent).unwrap_or_default(),
+        })
+    }
+
+    pub fn left(self) -> Money {
+        (self.cap - self.spent).max(Money::ZERO)
+    }
 }
 
 /// The rows that agents have worked on in this run. Kept and refused ones say nothing of the pace.
@@ -103,17 +128,16 @@ impl Progress {
     }
 
     fn warn_of_budget(&mut self, this_run: Money) {
-        let Some((budget, spent_before)) =
-            self.bounds.budget.filter(|_| !self.has_warned_of_budget)
+        let Some(Budget { cap, spent }) = self.bounds.budget.filter(|_| !self.has_warned_of_budget)
         else {
             return;
         };
-        let total = spent_before + this_run;
-        if total > budget {
+        let total = spent + this_run;
+        if total > cap {
             self.has_warned_of_budget = true;
             let total = roughly(total);
             self.suspend(|| note(format_args!(
-                "warning: at this rate the batch costs about {total}, over its budget of {budget}. Rows past \
+                "warning: at this rate the batch costs about {total}, over its budget of {cap}. Rows past \
                  the budget will fail, and a run with a higher --budget takes them up."
             )));
         }

@@ -4,22 +4,23 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use tenderbus_client::{Client, News, Update, Updates};
+use tenderbus_core::market::outlook;
 use tenderbus_formats::task_file::TaskFile;
-use tenderbus_proto::{
-    Admission, Overview, Reason, ReasonCode, Receipt, Span, State, Task, TaskSpec,
-};
+use tenderbus_proto::{Admission, Overview, Reason, ReasonCode, Receipt, State, Task, TaskSpec};
 use tenderbus_service::Failure;
 use tokio_util::sync::CancellationToken;
 
 use super::Input;
 use super::out::OutFile;
-use super::progress::{Bounds, Progress};
+use super::progress::{Bounds, Budget, Progress};
 use super::results::{Destination, Results};
 use super::summary::Summary;
 use crate::app::{App, Outcome};
 use crate::market::{Market, failure};
 use crate::records::Fetched;
 use crate::terminal::note;
+
+const BAD_INPUT: u8 = 2;
 
 const REFRESH: Duration = Duration::from_millis(200);
 
@@ -61,35 +62,24 @@ pub async fn submit_and_wait(
         followed = market.attend(watch.follow(client, client.submit_all(submission), &stop)) => followed,
         () = wind_down => Ok(()),
     };
+    let followed = match followed {
+        Err(refusal) if watch.summary.settled == 0 && refusal.status() == BAD_INPUT => {
+            return Err(refusal);
+        }
+        followed => followed,
+    };
     let finished = watch.finish(market.is_ours());
     followed.and(finished)
 }
 
 fn bounds(app: &App, overview: &Overview, input: &Input, tasks: &[TaskSpec]) -> Bounds {
-    let batch = overview
-        .batches
-        .iter()
-        .find(|batch| batch.name == input.batch);
-    let budget = input.budget.or(batch.and_then(|batch| batch.budget));
-    let default = app
+    let defaults = app
         .config()
-        .ok()
-        .and_then(|config| config.market.defaults.deadline);
-    let default = default.unwrap_or(Span::from_secs(24 * 60 * 60));
-    let deadline = |task: &TaskSpec| {
-        task.terms
-            .as_ref()
-            .and_then(|terms| terms.deadline)
-            .unwrap_or(default)
-    };
+        .map(|config| config.market.defaults)
+        .unwrap_or_default();
     Bounds {
-        budget: budget.map(|budget| {
-            (
-                budget,
-                batch.map(|batch| batch.totals.spent).unwrap_or_default(),
-            )
-        }),
-        deadline: tasks.iter().map(deadline).max().unwrap_or(default),
+        budget: Budget::of(input, overview),
+        deadline: outlook::longest_deadline(tasks, &defaults),
     }
 }
 
@@ -182,6 +172,7 @@ impl<'a> Watch<'a> {
         update: Update,
         is_stopping: bool,
     ) -> Result<(), Failure> {
+        let is_alone = self.rows.len() == 1;
         let Some(row) = self
             .rows
             .get_mut(update.index)
@@ -193,9 +184,14 @@ impl<'a> Watch<'a> {
             // With its agents gone, a one-shot market gives up on what is left. The next run does it.
             News::Settled(task) if is_stopping && is_given_up(&task) => return Ok(()),
             News::Settled(task) => task,
-            News::Accepted(receipt) if receipt.admission() == Admission::Refused => {
-                refused(self.batch, &row.id, receipt)
-            }
+            News::Accepted(Receipt {
+                refusal: Some(refusal),
+                ..
+            }) if is_alone => return Err(Failure::bad_input(refusal.message)),
+            News::Accepted(Receipt {
+                refusal: Some(refusal),
+                ..
+            }) => refused(self.batch, &row.id, refusal.message),
             News::Accepted(receipt) => {
                 row.is_kept = receipt.admission() == Admission::Kept;
                 return Ok(());
@@ -268,11 +264,7 @@ fn is_given_up(task: &Task) -> bool {
 }
 
 /// The record of a row that the market would not take, although it passed the same test here.
-fn refused(batch: &str, id: &str, receipt: Receipt) -> Box<Task> {
-    let message = receipt
-        .refusal
-        .map(|refusal| refusal.message)
-        .unwrap_or_default();
+fn refused(batch: &str, id: &str, message: String) -> Box<Task> {
     Box::new(Task {
         batch: batch.into(),
         spec: TaskSpec {

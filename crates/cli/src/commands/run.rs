@@ -32,7 +32,11 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Outcome {
     let config = app.config()?;
+    let is_dry = args.input.dry_run;
     let mut input = args.input.read_file(app, &args.file).await?;
+    if is_dry {
+        return batch::dry_run(app, &config, input).await;
+    }
     let interrupt = on_signal()?;
     let joining = interrupt.run_until_cancelled(Market::join_or_start(app, config));
     let Some(market) = joining.await.transpose()? else {
@@ -48,6 +52,9 @@ pub async fn run(app: &App, args: Args) -> Outcome {
         batch::submit_and_wait(app, &market, &overview, input, &interrupt).await
     };
     let outcome = outcome.await;
+    interrupt
+        .run_until_cancelled(market.outstay_guests(app))
+        .await;
     market.leave().await;
     outcome
 }

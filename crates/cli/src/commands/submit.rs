@@ -37,6 +37,7 @@ struct Acknowledgement<'a> {
 }
 
 pub async fn run(app: &App, args: Args) -> Outcome {
+    let is_dry = args.input.dry_run;
     let waits = args.wait || args.input.out.is_some();
     let mut input = match &args.file {
         Some(path) => args.input.read_file(app, path).await?,
@@ -46,6 +47,9 @@ pub async fn run(app: &App, args: Args) -> Outcome {
                 .await?
         }
     };
+    if is_dry {
+        return batch::dry_run(app, &app.config()?, input).await;
+    }
     let market = Market::join(app).await?;
     let overview = market.client.overview().await.map_err(failure)?;
     input.validate(&overview.catalog)?;

@@ -1,15 +1,18 @@
 //! Reaching a market, and hosting one when there is none.
 
+mod guests;
 mod host;
 mod service;
 
+use std::fs::File;
 use std::future::pending;
 use std::time::{Duration, Instant};
 
 use tenderbus_bus::{Bus, subject};
 use tenderbus_client::{Client, Error};
+use tenderbus_core::reputation::Reputation;
 use tenderbus_core::settings::Mode;
-use tenderbus_proto::{Layout, RefusalKind};
+use tenderbus_proto::{Layout, RefusalKind, Standings, StandingsQuery};
 use tenderbus_service::broker::{self, Broker, BrokerError};
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, connect};
@@ -28,6 +31,7 @@ pub struct Market {
     pub client: Client,
     pub bus: Bus,
     host: Option<Host>,
+    _guest_lock: Option<File>,
 }
 
 /// Who has a data folder.
@@ -116,6 +120,7 @@ impl Market {
             client,
             bus,
             host: None,
+            _guest_lock: guests::sign_in(&app.options.data),
         })
     }
 
@@ -127,11 +132,33 @@ impl Market {
         match started.await {
             Ok(market) => Ok(Self {
                 host: Some(host),
+                _guest_lock: None,
                 ..market
             }),
             Err(failure) => {
                 host.stop().await;
                 Err(failure)
+            }
+        }
+    }
+
+    /// Every agent's record, as the reputation service has them now.
+    pub async fn reputation(&self, app: &App) -> Result<Reputation, Failure> {
+        let subject = subject::standings(self.client.shard(), &app.account());
+        let (mut reputation, mut query) = (Reputation::default(), StandingsQuery::default());
+        loop {
+            let page = self
+                .bus
+                .request::<Standings>(subject.clone(), &query, PATIENCE)
+                .await;
+            let page = page.map_err(|error| {
+                Failure::unreachable(format!("cannot ask the reputation service: {error}"))
+            })?;
+            let last = page.agents.last().map(|record| record.agent.clone());
+            reputation.update(page);
+            match last {
+                Some(after) => query.after = after,
+                None => return Ok(reputation),
             }
         }
     }
@@ -162,6 +189,13 @@ impl Market {
     pub async fn drain(&self) {
         if let Some(host) = &self.host {
             host.drain().await;
+        }
+    }
+
+    /// Waits for the other commands that are using a market that this process hosts.
+    pub async fn outstay_guests(&self, app: &App) {
+        if self.is_ours() {
+            guests::all_gone(&app.options.data).await;
         }
     }
 

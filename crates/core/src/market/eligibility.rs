@@ -119,6 +119,20 @@ impl Market {
     }
 }
 
+/// How many parts of its domain an agent names, if it could take a task that has no family.
+pub(super) fn fit(task: &Task, policy: Policy, profile: &Profile) -> Option<usize> {
+    let needs = Needs {
+        task,
+        policy,
+        size: Size::of(&task.spec),
+        review_domain: None,
+        involved: Vec::new(),
+    };
+    needs
+        .specificity(profile)
+        .filter(|_| needs.obstacle(profile).is_none())
+}
+
 fn review_domain(task: &Task) -> String {
     format!("review.{}", task.spec.domain)
 }

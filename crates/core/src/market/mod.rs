@@ -16,6 +16,7 @@ mod lanes;
 mod leases;
 mod matching;
 mod outbox;
+pub mod outlook;
 mod owner;
 mod pace;
 mod policy;

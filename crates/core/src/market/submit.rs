@@ -322,7 +322,7 @@ impl Market {
 
 /// Hashes what a task asks for. Its deadline is left out, so that giving a batch more time does
 /// not buy its finished rows again.
-fn digest(spec: &mut TaskSpec) -> u64 {
+pub(super) fn digest(spec: &mut TaskSpec) -> u64 {
     let terms = spec.terms.take();
     let timeless = terms.as_deref().map(|terms| Terms {
         deadline: None,
@@ -351,12 +351,19 @@ fn check(context: &Context, spec: &mut TaskSpec) -> Result<(), Refusal> {
 
 /// Whether a batch's finished row is done again even if it has not changed.
 fn is_redone(context: &Context, closed: &Closed) -> bool {
-    use ReasonCode::{Deadline, NoBids, OverBudget, Superseded, Unavailable};
     let is_earlier = !context.batch.is_empty() && closed.position().entry <= context.as_of;
-    match (context.redo, closed.code()) {
-        (_, Some(Superseded)) => true,
-        _ if !is_earlier => false,
+    closed.code() == Some(ReasonCode::Superseded)
+        || (is_earlier && is_redone_after(context.redo, closed.code()))
+}
+
+/// Whether `redo` takes in a row that ended for that reason, or with none if it was done.
+pub(super) fn is_redone_after(redo: Redo, code: Option<ReasonCode>) -> bool {
+    use ReasonCode::{Deadline, NoBids, OverBudget, Superseded, Unavailable};
+    match (redo, code) {
         (Redo::All, _) | (Redo::Failed, Some(_)) => true,
-        (_, code) => matches!(code, Some(NoBids | Unavailable | OverBudget | Deadline)),
+        (_, code) => matches!(
+            code,
+            Some(NoBids | Unavailable | OverBudget | Deadline | Superseded)
+        ),
     }
 }
