@@ -31,7 +31,8 @@ async fn a_command_is_told_of_its_task_and_of_the_last_failure() {
     let first = shell_agent("first", "echo oops >&2; exit 3", "price = { task = 0.001 }");
     let sandbox = Sandbox::new(&(first + &shell_agent("second", tell, "price = { task = 0.1 }")));
     sandbox.write("here", "home");
-    let task = json!({"id": "$(id)", "domain": "a.b", "prompt": "p", "max_cost": 1});
+    let task =
+        json!({"id": "$(id)", "domain": "a.b", "prompt": "p", "max_cost": 1, "rule": "utility"});
     let record = sandbox.run_one(task).await;
     assert_eq!(record["output"], "$(id) a.b 2 0.1 exit 3: oops p home\n");
     assert_eq!(record["cost"], 0.101);

@@ -179,7 +179,7 @@ async fn a_deaf_bidders_award_lapses_and_it_stops_winning() {
 
     for id in ["first", "second"] {
         sandbox
-            .submit_tasks(&[json!({"id": id, "prompt": "p"})])
+            .submit_tasks(&[json!({"id": id, "prompt": "p", "rule": "utility"})])
             .await;
         assert_eq!(attempts(&sandbox.settled(id).await), ["sound:unchecked"]);
     }

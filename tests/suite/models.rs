@@ -62,7 +62,7 @@ async fn the_next_model_is_told_why_the_last_attempt_failed_apart_from_the_promp
     let cheap = shell_agent("cheap", "echo 50", "");
     let sandbox = Sandbox::new(&(cheap + &provider.agent("m", "price = { task = 0.01 }")));
     let record = sandbox
-        .run_one(json!({"prompt": "17 * 3", "check": {"equals": "51"}}))
+        .run_one(json!({"prompt": "17 * 3", "check": {"equals": "51"}, "rule": "utility"}))
         .await;
     assert_eq!(attempts(&record), ["cheap:fail", "m:pass"]);
     let request = &provider.requests()[0];
@@ -95,7 +95,7 @@ async fn no_retry_comes_before_the_time_that_the_provider_names() {
 #[tokio::test]
 async fn a_wait_past_the_deadline_moves_the_task_or_fails_it() {
     let provider = Provider::start(|_| error(429, json!({})).header("retry-after", "3600")).await;
-    let task = json!({"prompt": "p", "deadline": "10m"});
+    let task = json!({"prompt": "p", "deadline": "10m", "rule": "utility"});
     let alone = provider.agent("m", "");
     let with_spare = alone.clone() + &shell_agent("spare", "cat", "price = { task = 0.01 }");
     assert_eq!(

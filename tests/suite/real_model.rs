@@ -16,9 +16,13 @@ fn model(name: &str, more: &str) -> String {
 async fn a_model_does_what_it_can_and_a_command_does_the_rest() {
     let small = model(
         "small",
-        "price = { input = 0.1, output = 0.1 }\nmax_output_tokens = 96",
+        "price = { input = 0.1, output = 0.1 }\nmax_output_tokens = 96\nslots = 3",
     );
-    let calculator = shell_agent("calculator", "echo $(($(cat)))", "price = { task = 0.01 }");
+    let calculator = shell_agent(
+        "calculator",
+        "echo $(($(cat)))",
+        "price = { task = 0.01 }\n[market]\nrule = 'utility'",
+    );
     let schema =
         json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
     let [fact, extraction, product] = Sandbox::new(&(small + &calculator))

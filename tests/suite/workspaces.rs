@@ -39,7 +39,8 @@ async fn each_attempt_starts_afresh_and_only_a_real_fix_passes() {
     ];
     let agent =
         |(name, script, price)| shell_agent(name, script, &format!("price = {{ task = {price} }}"));
-    let sandbox = with_project(&(agents.map(agent).concat() + "[market]\nvalue = 100\n")).await;
+    let sandbox =
+        with_project(&(agents.map(agent).concat() + "[market]\nrule = 'utility'\n")).await;
     let record = sandbox.run_one(task()).await;
     assert_eq!(
         attempts(&record),
