@@ -16,7 +16,7 @@ fn model(name: &str, more: &str) -> String {
 async fn a_model_does_what_it_can_and_a_command_does_the_rest() {
     let small = model(
         "small",
-        "price = { input = 0.1, output = 0.1 }\nmax_output_tokens = 96\nslots = 3",
+        "price = { input = 0.1, output = 0.1 }\nmax_output_tokens = 96",
     );
     let calculator = shell_agent(
         "calculator",
