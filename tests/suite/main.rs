@@ -16,6 +16,7 @@ mod containers;
 mod examples;
 mod leases;
 mod models;
+mod oversight;
 mod permissions;
 mod real_model;
 mod reputation;

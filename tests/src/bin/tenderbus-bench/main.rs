@@ -4,6 +4,7 @@
 //! reading the file and printing every record. The queue's is only that of its tasks.
 
 mod queue;
+mod vote;
 
 use std::error::Error;
 use std::time::Instant;
@@ -20,6 +21,8 @@ const MARKET_TASKS: usize = 200_000;
 const QUEUE_TASKS: usize = 20_000;
 const RUNS: usize = 3;
 const AGENTS: usize = 3;
+const PRICE: &str = "price = { task = 0.001 }";
+const WALLET: &str = "[market]\npayer = \"w\"\n[[wallet]]\nname = \"w\"\nbalance = 1000\n";
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -37,11 +40,27 @@ async fn main() -> Outcome<()> {
         queue::rate(QUEUE_TASKS, RetentionPolicy::Limits).await
     })
     .await?;
-    let market = median("tenderbus run, 3 agents", market_rate).await?;
+    let market = median("tenderbus run, 3 agents", async || {
+        market_rate("", "").await
+    })
+    .await?;
     println!(
         "tenderbus is {:.1} times as fast as the faster queue.",
         market / removing.max(keeping)
     );
+    let paying = median("the same, priced and paid from a wallet", async || {
+        market_rate(WALLET, PRICE).await
+    })
+    .await?;
+    println!(
+        "That is {:.0}% of the rate without money.",
+        paying / market * 100.0
+    );
+    median(
+        &format!("Milliseconds for a vote of {} echo agents", vote::VOTERS),
+        vote::milliseconds,
+    )
+    .await?;
     Ok(())
 }
 
@@ -63,13 +82,16 @@ fn task(number: usize) -> String {
         .to_string()
 }
 
-async fn market_rate() -> Outcome<f64> {
-    let agent = |number| {
-        format!(
-            "[[agent]]\nname = \"echo-{number}\"\ndomains = [\"*\"]\necho = true\nslots = 1024\n"
-        )
-    };
-    let sandbox = Sandbox::new(&(1..=AGENTS).map(agent).collect::<String>());
+fn echo_agent(number: usize, more: &str) -> String {
+    format!(
+        "[[agent]]\nname = \"echo-{number}\"\ndomains = [\"*\"]\necho = true\nslots = 1024\n{more}\n"
+    )
+}
+
+/// The rate of a market with this start to its config, whose agents have these further lines.
+async fn market_rate(config: &str, agent_lines: &str) -> Outcome<f64> {
+    let agents = (1..=AGENTS).map(|number| echo_agent(number, agent_lines));
+    let sandbox = Sandbox::new(&(config.to_owned() + &agents.collect::<String>()));
     sandbox.write(
         "tasks.jsonl",
         (0..MARKET_TASKS)
