@@ -52,5 +52,9 @@ fn main() -> ExitCode {
             runtime.shutdown_timeout(Duration::from_secs(1));
             outcome
         });
-    outcome.unwrap_or_else(Failure::report)
+    outcome.unwrap_or_else(|failure| {
+        failure
+            .reworded(|text| terminal::printable(text).into())
+            .report()
+    })
 }

@@ -4,9 +4,9 @@ use tenderbus_bus::{Bus, shard_of, subject};
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
 use tenderbus_proto::{
-    AgentRecord, Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup,
-    Money, Overview, Receipt, Ruling, Standings, StandingsQuery, Submit, Target, Task, TaskSpec,
-    Ticket, cancel,
+    Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup, Money,
+    Overview, Receipt, Ruling, Standings, StandingsQuery, Submit, Target, Task, TaskSpec, Ticket,
+    cancel,
 };
 use tokio::sync::mpsc;
 
@@ -181,7 +181,7 @@ impl Client {
     }
 
     /// The reputation service's records of the shard's agents, by name.
-    pub async fn reputation(&self) -> Result<Vec<AgentRecord>, Error> {
+    pub async fn reputation(&self) -> Result<Standings, Error> {
         let subject = subject::standings(self.shard, &self.account);
         let mut records = Vec::new();
         let mut query = StandingsQuery::default();
@@ -189,7 +189,10 @@ impl Client {
             let ask = || async { Ok(self.line.bus.request(&subject, &query, ANSWER_WAIT).await?) };
             let page: Standings = persist(ask).await?;
             let Some(last) = page.agents.last() else {
-                return Ok(records);
+                return Ok(Standings {
+                    agents: records,
+                    ..page
+                });
             };
             query.after.clone_from(&last.agent);
             records.extend(page.agents);

@@ -119,7 +119,7 @@ impl<'a> Field<'a> {
     /// The value as text that is not blank, without outer white space.
     pub fn word(&self) -> Result<String, Fault> {
         match self.text()?.trim() {
-            "" => Err(self.fault("is empty; give it a value or leave it out")),
+            "" => Err(self.fault("is empty; give it a value")),
             word => Ok(word.to_owned()),
         }
     }

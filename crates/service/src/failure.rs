@@ -45,6 +45,14 @@ impl Failure {
         self.status
     }
 
+    /// The same failure, with its message put through `reword`.
+    pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self {
+            message: reword(&self.message),
+            ..self
+        }
+    }
+
     /// Prints the message on stderr.
     pub fn report(self) -> ExitCode {
         crate::logs::fatal(&self.message);

@@ -47,7 +47,7 @@ struct Report {
 pub async fn dry_run(app: &App, config: &Config, mut input: Input) -> Outcome {
     let has_market = app.options.nats.is_some() || broker::has_market(&app.options.data);
     let history = if has_market || Market::join_if_running(app).await.is_some() {
-        app.with_market(async |market| History::recall(app, market, &mut input).await)
+        app.with_market(async |market| History::recall(market, &mut input).await)
             .await?
     } else {
         config.require_agents()?;
@@ -112,14 +112,16 @@ fn supply(agent: &AgentStatus) -> Supply<'_> {
 
 impl History {
     /// Reads the batch's records, and takes the rows whose results would stand out of `input`.
-    async fn recall(app: &App, market: &Market, input: &mut Input) -> Result<Self, Failure> {
+    async fn recall(market: &Market, input: &mut Input) -> Result<Self, Failure> {
         let overview = market.client.overview().await.map_err(failure)?;
         prepare(input, &overview.catalog)?;
         let mut history = Self {
             overview,
-            reputation: market.reputation(app).await?,
             ..Self::default()
         };
+        history
+            .reputation
+            .update(market.client.reputation().await.map_err(failure)?);
         if input.batch.is_empty() {
             return Ok(history);
         }

@@ -26,7 +26,7 @@ pub struct Args {
 
 pub async fn run(app: &App, args: Args) -> Outcome {
     let records = app.with_market(async |market| market.client.reputation().await.map_err(failure));
-    let mut records = records.await?;
+    let mut records = records.await?.agents;
     records.retain(|record| {
         args.agent
             .as_ref()

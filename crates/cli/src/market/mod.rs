@@ -10,9 +10,8 @@ use std::time::{Duration, Instant};
 
 use tenderbus_bus::{Bus, subject};
 use tenderbus_client::{Client, Error};
-use tenderbus_core::reputation::Reputation;
 use tenderbus_core::settings::Mode;
-use tenderbus_proto::{Layout, RefusalKind, Standings, StandingsQuery};
+use tenderbus_proto::{Layout, RefusalKind};
 use tenderbus_service::broker::{self, Broker, BrokerError};
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, connect};
@@ -29,7 +28,6 @@ const PAUSE: Duration = Duration::from_millis(25);
 /// A market that this command can talk to.
 pub struct Market {
     pub client: Client,
-    pub bus: Bus,
     host: Option<Host>,
     _guest_lock: Option<File>,
 }
@@ -113,12 +111,11 @@ impl Market {
     }
 
     async fn on(app: &App, bus: Bus) -> Result<Self, Failure> {
-        let client = Client::connect(bus.clone(), &app.account())
+        let client = Client::connect(bus, &app.account())
             .await
             .map_err(failure)?;
         Ok(Self {
             client,
-            bus,
             host: None,
             _guest_lock: guests::sign_in(&app.options.data),
         })
@@ -138,27 +135,6 @@ impl Market {
             Err(failure) => {
                 host.stop().await;
                 Err(failure)
-            }
-        }
-    }
-
-    /// Every agent's record, as the reputation service has them now.
-    pub async fn reputation(&self, app: &App) -> Result<Reputation, Failure> {
-        let subject = subject::standings(self.client.shard(), &app.account());
-        let (mut reputation, mut query) = (Reputation::default(), StandingsQuery::default());
-        loop {
-            let page = self
-                .bus
-                .request::<Standings>(subject.clone(), &query, PATIENCE)
-                .await;
-            let page = page.map_err(|error| {
-                Failure::unreachable(format!("cannot ask the reputation service: {error}"))
-            })?;
-            let last = page.agents.last().map(|record| record.agent.clone());
-            reputation.update(page);
-            match last {
-                Some(after) => query.after = after,
-                None => return Ok(reputation),
             }
         }
     }

@@ -83,6 +83,11 @@ impl TaskFile {
         if let Err(problem) = file.read_rows(path, bytes, recipe) {
             file.problems.push(problem);
         }
+        // A failed export must not pass for a batch whose every row has been removed.
+        if file.tasks.is_empty() && file.is_sound() {
+            file.problems
+                .push(Fault::new("there are no tasks in it").at(1));
+        }
         file.refuse_repeated_ids();
         file
     }
@@ -174,7 +179,7 @@ impl TaskFile {
         reader: &mut RowReader<'_>,
         recipe: &Recipe,
     ) -> Result<(), Problem> {
-        let table = Table::new(text, &[recipe.columns(), task::names()].concat())?;
+        let table = Table::new(text, &recipe.columns())?;
         self.problems.extend(header_problems(&table, recipe));
         if !self.is_sound() {
             return Ok(());
@@ -251,7 +256,11 @@ fn header_problems(table: &Table<'_>, recipe: &Recipe) -> Vec<Problem> {
     let known = [needed, task::names()].concat();
     let is_unknown = |name: &&String| !name.is_empty() && !known.contains(&name.as_str());
     let unknown = table.names().iter().filter(is_unknown);
-    problems
-        .extend(unknown.map(|name| table.problem(unknown_name("column", name, &task::names()))));
+    problems.extend(unknown.map(|name| {
+        let fault = unknown_name("column", name, &task::names());
+        table.problem(Fault::new(format!(
+            "{fault} (--template '{{{{prompt}}}}' allows other columns)"
+        )))
+    }));
     problems
 }

@@ -124,6 +124,7 @@ fn each_bad_line_of_a_table_is_named() {
     assert_problems(&rows, &expected);
     assert_problems(&read("prompt,equal\na,b\nc,d"), &[(1, r#""equals"?"#)]);
     assert_problems(&read("prompt,Prompt\na,b"), &[(1, "two columns")]);
+    assert_problems(&read("prompt\n"), &[(1, "no tasks")]);
     let latin1 = TaskFile::read(Path::new("t.csv"), b"prompt\ncaf\xe9", &Recipe::default());
     assert_problems(&latin1, &[(2, "not UTF-8")]);
 }
@@ -191,6 +192,17 @@ fn under_a_template_everyday_columns_are_data() {
     assert_eq!(
         (file.columns[0].as_str(), file.origins[0].cells[2].as_str()),
         ("Invoice No", "1200")
+    );
+}
+
+#[test]
+fn a_row_of_words_like_field_names_is_not_the_header() {
+    let text = "text,kind,desk\nfirst,review,agent";
+    assert_eq!(
+        tasks_with("t.csv", text, &templated("{{text}}"))[0]
+            .prompt
+            .text,
+        "first"
     );
 }
 
