@@ -94,3 +94,29 @@ fn specialists_get_their_own_domains_after_100_tasks() {
     });
     assert!(right >= 0.95, "{right}");
 }
+
+#[test]
+fn a_cheap_specialist_is_found_though_it_failed_elsewhere_first() {
+    let rows = (0..120).flat_map(|task| {
+        let domain = ["math.big", "math.decimal", "math.integer", "math.integer"][task % 4];
+        let agents = [
+            (0.0001, domain == "math.integer"),
+            (0.001, domain != "math.big"),
+            (0.02, true),
+        ];
+        agents
+            .into_iter()
+            .enumerate()
+            .map(move |(agent, (price, success))| Row {
+                domain: domain.into(),
+                ..row(task, agent, success, price)
+            })
+    });
+    let outcomes = table(rows);
+    let fates = unshuffled(&outcomes);
+    let solved_by_it = share(&fates, |fate| fate.tried == [0]);
+    assert!(
+        solved_by_it > 0.4,
+        "{solved_by_it} of the half that it can do"
+    );
+}

@@ -2,7 +2,7 @@
 
 use tenderbus_proto::{ScoredBid, Span, Stakes, Weights};
 
-use super::{Contest, Entry};
+use super::{Contest, Entry, grace};
 use crate::reputation::{self, Reputation};
 
 /// The value of a task that states none, in going prices.
@@ -22,12 +22,6 @@ const UNCHECKED_PRIOR: (f64, f64) = (0.5, 0.9);
 
 /// Nobody is certain to fail or to pass.
 const CHANCE_LIMITS: (f64, f64) = (0.01, 0.99);
-
-/// The number of tasks without a failure that earns an agent a grace of 1.
-const GRACE_TASKS: usize = 200;
-
-/// The same for each bidder, where that is more, so that a crowd does not multiply the trials.
-const GRACE_TASKS_PER_BIDDER: usize = 30;
 
 /// The most of the value that being slower than the quickest can cost.
 const HASTE: f64 = 0.5;
@@ -49,7 +43,16 @@ pub(super) fn score(contest: &Contest, entries: &mut [Entry], reputation: &Reput
     let etas = able(entries).map(|bid| bid.eta);
     let quickest = etas.filter(|&eta| eta > Span::ZERO).min();
     let Weights { alpha, beta, .. } = contest.weights;
-    for Entry { bid, .. } in entries {
+    let bidders = entries.len();
+    for Entry { record, bid, .. } in entries {
+        let idle = reputation.since_failure(*record, bid.quote, contest.is_repost);
+        let is_bargain = bid.price <= stakes.retry_price;
+        let grace = grace::due(contest, *record, grace::earned(idle, bidders), is_bargain);
+        bid.grace = grace.min(1.0 - bid.rate);
+        let (least, most) = CHANCE_LIMITS;
+        bid.chance = (bid.rate + bid.grace)
+            .clamp(least, most)
+            .min(bid.confidence);
         bid.gain = alpha * bid.chance * stakes.stake;
         bid.cost = beta * bid.price;
         bid.retry = beta * (1.0 - bid.chance) * stakes.retry_price;
@@ -106,34 +109,19 @@ fn asked(bid: &ScoredBid) -> f64 {
     bid.price.min(bid.quote.dollars())
 }
 
-/// Works out a bidder's chance of passing.
+/// Works out the pass rate that a bidder's record supports.
 fn judge(entry: &mut Entry, contest: &Contest, prices: &Prices, reputation: &Reputation) {
     let Entry {
         candidate,
         record,
         bid,
     } = entry;
-    let footing = reputation.footing(*record, bid.quote, contest.is_repost);
-    let from_price = || footing.trust * prices.prior(asked(bid), contest.checked);
+    let from_price =
+        || reputation.trust(*record, bid.quote) * prices.prior(asked(bid), contest.checked);
     bid.prior = candidate.quality.unwrap_or_else(from_price);
     bid.rate = record.map_or(bid.prior, |record| {
         reputation::pass_rate(record, contest.domain, bid.prior)
     });
-    // A trial on a first try risks little. Later tries go only to agents that were once better.
-    let most_grace = match (
-        contest.checked,
-        contest.is_repost || contest.reposts_left == 0,
-    ) {
-        (false, _) => 0.0,
-        (true, true) => record.map_or(0.0, reputation::lost_form),
-        (true, false) => 1.0 - bid.rate,
-    };
-    let tasks = GRACE_TASKS.max(GRACE_TASKS_PER_BIDDER * prices.sorted.len());
-    bid.grace = (footing.since_failure as f64 / tasks as f64).min(most_grace);
-    let (least, most) = CHANCE_LIMITS;
-    bid.chance = (bid.rate + bid.grace)
-        .clamp(least, most)
-        .min(bid.confidence);
 }
 
 fn stakes(contest: &Contest, going_price: f64, entries: &[Entry]) -> Stakes {
@@ -171,7 +159,7 @@ fn stakes(contest: &Contest, going_price: f64, entries: &[Entry]) -> Stakes {
 
 /// A bid's chance without its grace.
 pub(super) fn merit(bid: &ScoredBid) -> f64 {
-    bid.rate.min(bid.chance)
+    bid.rate.min(bid.confidence)
 }
 
 /// The bids that others are measured against. A hopeless bidder sets no standard, however cheap

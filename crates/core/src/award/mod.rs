@@ -1,5 +1,6 @@
 //! Who wins an auction: scores each bid by the task's rule, and breaks ties.
 
+mod grace;
 mod learned;
 mod order;
 #[cfg(test)]
@@ -107,7 +108,8 @@ pub fn rank(contest: &Contest, candidates: &[Candidate], reputation: &Reputation
 /// Whether a bid has enough of a chance, beside the others in `ranking`, to be worth a task while
 /// better bidders are busy. Only the `learned` rule knows of any that has not.
 pub fn is_able(bid: &ScoredBid, ranking: &Ranking) -> bool {
-    learned::merit(bid) >= learned::least_able(ranking.bids.iter())
+    ranking.rule() != Rule::Learned
+        || learned::merit(bid) >= learned::least_able(ranking.bids.iter())
 }
 
 impl<'a> Entry<'a> {

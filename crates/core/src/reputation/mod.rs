@@ -13,7 +13,7 @@ pub(crate) use belief::{expected_price, lost_form, pass_rate};
 pub use record::{MAX_DOMAINS, counts};
 
 /// How many first jobs' worth of good faith a price band starts with.
-const GOOD_FAITH: f64 = 5.0;
+const GOOD_FAITH: f64 = 8.0;
 
 /// The share of first jobs that a price band must pass to keep the market's whole trust.
 const FAIR_START: f64 = 0.5;
@@ -130,41 +130,31 @@ impl Reputation {
         Some(Span::from_secs_f64(pace.mean_seconds))
     }
 
-    /// How a bidder stands. A name with no checked work answers for the newcomers before it at
-    /// the same price, so an agent gains nothing by dropping a bad name.
-    pub(crate) fn footing(
+    /// The share of the usual prior that a bidder gets. A name with no checked work answers for
+    /// the newcomers before it at its price, so an agent gains nothing by dropping a bad name.
+    pub(crate) fn trust(&self, record: Option<&AgentRecord>, quote: Money) -> f64 {
+        let own = record.and_then(|record| record.trust);
+        own.unwrap_or_else(|| self.probation.get(&price_band(quote)).map_or(1.0, trust_in))
+    }
+
+    /// How many tasks the market has checked since a bidder last failed, or a newcomer like it did.
+    pub(crate) fn since_failure(
         &self,
         record: Option<&AgentRecord>,
         quote: Money,
         repost: bool,
-    ) -> Footing {
-        let own = record.and_then(|record| {
+    ) -> u64 {
+        let failed_at = match record.filter(|record| record.trust.is_some()) {
+            Some(record) if repost => record.failed_at,
             // Reposts are hard, so failing them must not put off a trial on an ordinary task.
-            let failed_at = if repost {
-                record.failed_at
-            } else {
-                record.failed_first_try_at
-            };
-            Some((record.trust?, failed_at))
-        });
-        let (trust, failed_at) = own.unwrap_or_else(|| {
-            let band = self.probation.get(&price_band(quote));
-            band.map_or((1.0, 0), |band| (trust_in(band), band.failed_at))
-        });
-        Footing {
-            trust,
-            since_failure: self.clock.saturating_sub(failed_at),
-        }
+            Some(record) => record.failed_first_try_at,
+            None => self
+                .probation
+                .get(&price_band(quote))
+                .map_or(0, |band| band.failed_at),
+        };
+        self.clock.saturating_sub(failed_at)
     }
-}
-
-/// What the market holds for or against a name, apart from its own passes and failures.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Footing {
-    /// The share of the usual prior that it gets.
-    pub trust: f64,
-    /// How many tasks the market has checked since it last failed.
-    pub since_failure: u64,
 }
 
 /// Prices within a factor of two share a band.
