@@ -22,3 +22,6 @@ mod real_model;
 mod reputation;
 mod storage;
 mod workspaces;
+mod accounts;
+mod crashes;
+mod operations;

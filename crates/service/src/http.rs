@@ -9,6 +9,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 
 use crate::Context;
@@ -27,7 +28,7 @@ pub fn client() -> reqwest::ClientBuilder {
 pub struct Endpoints {
     address: SocketAddr,
     api_key: Option<Arc<str>>,
-    context: Arc<OnceLock<Context>>,
+    context: Arc<OnceLock<(Context, Gauge)>>,
 }
 
 impl Endpoints {
@@ -56,7 +57,8 @@ impl Endpoints {
 
     /// Reports on this context from now on. Call it once its services have been enrolled.
     pub fn attach(&self, context: &Context) {
-        let _ = self.context.set(context.clone());
+        let ready = context.metrics.register("ready", "1 while /readyz says so");
+        let _ = self.context.set((context.clone(), ready));
     }
 
     /// Where it is served.
@@ -75,16 +77,23 @@ impl Endpoints {
     }
 }
 
+/// What keeps a process from being ready, if anything does.
+fn obstacle(context: Option<&Context>) -> Option<String> {
+    match context {
+        Some(context) if context.shutdown.is_cancelled() => Some("draining".to_owned()),
+        Some(context) if context.bus.is_connected() => {
+            let unready = context.health.unready();
+            (!unready.is_empty()).then(|| format!("waiting for {}", unready.join(", ")))
+        }
+        _ => Some("waiting for the broker".to_owned()),
+    }
+}
+
 async fn readiness(State(endpoints): State<Endpoints>) -> (StatusCode, String) {
-    let obstacle = match endpoints.context.get() {
-        Some(context) if context.shutdown.is_cancelled() => "draining".to_owned(),
-        Some(context) if context.bus.is_connected() => match context.health.unready().as_slice() {
-            [] => return (StatusCode::OK, "ready\n".to_owned()),
-            services => format!("waiting for {}", services.join(", ")),
-        },
-        _ => "waiting for the broker".to_owned(),
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, obstacle + "\n")
+    match obstacle(endpoints.context.get().map(|(context, _)| context)) {
+        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, obstacle + "\n"),
+        None => (StatusCode::OK, "ready\n".to_owned()),
+    }
 }
 
 async fn metrics(State(endpoints): State<Endpoints>, headers: HeaderMap) -> Response {
@@ -100,7 +109,10 @@ async fn metrics(State(endpoints): State<Endpoints>, headers: HeaderMap) -> Resp
     let metrics = endpoints
         .context
         .get()
-        .map(|context| context.metrics.clone());
+        .map(|(context, ready)| {
+        ready.set(obstacle(Some(context)).is_none().into());
+        context.metrics.clone()
+    });
     (
         [(header::CONTENT_TYPE, OPEN_METRICS)],
         metrics.unwrap_or_default().render(),
