@@ -30,10 +30,17 @@ impl History {
 
     /// Returns as soon as the journal shows that this many tasks have ended.
     pub async fn await_endings(bus: &Bus, mut wanted: usize) {
-        let mut entries = in_time("the market", Storage::open(bus)).await.unwrap().journal(0).tail::<Entry>(0);
+        let mut entries = in_time("the market", Storage::open(bus))
+            .await
+            .unwrap()
+            .journal(0)
+            .tail::<Entry>(0);
         while wanted > 0 {
             let (_, entry) = in_time("an entry", entries.next()).await.unwrap().unwrap();
-            let endings = entry.events.iter().filter(|event| matches!(event.change, Some(Change::Ended(_))));
+            let endings = entry
+                .events
+                .iter()
+                .filter(|event| matches!(event.change, Some(Change::Ended(_))));
             wanted = wanted.saturating_sub(endings.count());
         }
     }

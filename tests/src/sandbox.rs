@@ -138,6 +138,10 @@ impl Sandbox {
     /// Starts a script from `tests/python` in the folder.
     pub fn python(&self, script: &str, args: &[&str]) -> Process {
         let mut command = self.program(crate::python(), &[]);
-        Process::start(command.arg(crate::repository().join("tests/python").join(script)).args(args))
+        Process::start(
+            command
+                .arg(crate::repository().join("tests/python").join(script))
+                .args(args),
+        )
     }
 }

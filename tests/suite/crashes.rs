@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use tenderbus_bus::subject;
 use tenderbus_proto::{Bytes, Timestamp};
-use tenderbus_tests::{ECHO, History, Process, Sandbox, Signal, echo_tasks, is_alive, plain_client, shell_agent, signal, until};
+use tenderbus_tests::{
+    ECHO, History, Process, Sandbox, Signal, echo_tasks, is_alive, plain_client, shell_agent,
+    signal, until,
+};
 
 const TASKS: usize = 10_000;
 const SERVICES: [&str; 4] = ["solicitor", "bidder-agent", "reviewer", "reputation"];
@@ -16,7 +19,10 @@ fn start(sandbox: &Sandbox, service: &str) -> Process {
 
 async fn submit(sandbox: &Sandbox, tasks: usize) {
     sandbox.write("tasks.jsonl", echo_tasks("general", tasks));
-    sandbox.tenderbus(&["submit", "tasks.jsonl"]).await.exited(0);
+    sandbox
+        .tenderbus(&["submit", "tasks.jsonl"])
+        .await
+        .exited(0);
 }
 
 #[tokio::test]
@@ -37,8 +43,13 @@ async fn a_killed_run_takes_its_broker_along_and_resumes_without_repeating_work(
     assert_eq!(run().finish().await.exited(0).json().len(), TASKS);
     let worked = sandbox.read("worked");
     assert_eq!(worked.lines().collect::<BTreeSet<_>>().len(), TASKS);
-    assert!(worked.lines().count() <= TASKS + SLOTS, "more was done again than had been in hand");
-    History::read(sandbox.broker().await.bus()).await.assert_each_done_once(TASKS);
+    assert!(
+        worked.lines().count() <= TASKS + SLOTS,
+        "more was done again than had been in hand"
+    );
+    History::read(sandbox.broker().await.bus())
+        .await
+        .assert_each_done_once(TASKS);
 }
 
 #[tokio::test]
@@ -96,7 +107,9 @@ async fn services_may_start_first_and_outlast_a_killed_host() {
     let without = ["--without", &SERVICES.join(",")];
     sandbox.up(&without).await.kill();
     let _up = sandbox.up(&without).await;
-    sandbox.submit_tasks(&[json!({"id": "t", "prompt": "x", "check": {"equals": "x"}})]).await;
+    sandbox
+        .submit_tasks(&[json!({"id": "t", "prompt": "x", "check": {"equals": "x"}})])
+        .await;
     assert_eq!(sandbox.settled("t").await["verified"], true);
 }
 
@@ -105,7 +118,12 @@ async fn a_task_from_nats_py_waits_for_a_solicitor_through_a_crash() {
     let sandbox = Sandbox::new(ECHO);
     let mut up = sandbox.up(&["--without", "solicitor"]).await;
     let task = json!({"id": "py", "prompt": "hello", "check": {"equals": "hello"}}).to_string();
-    let ack = sandbox.python("publish.py", &[&task]).finish().await.exited(0).json();
+    let ack = sandbox
+        .python("publish.py", &[&task])
+        .finish()
+        .await
+        .exited(0)
+        .json();
     assert_eq!(ack[0]["seq"], 1);
 
     up.kill();
@@ -120,9 +138,21 @@ async fn rubbish_on_any_subject_harms_no_service() {
     let sandbox = Sandbox::new(ECHO);
     let mut up = sandbox.up(&[]).await;
     let (client, _) = plain_client(&sandbox.connection().await.nats_url).await;
-    let mut heartbeats = sandbox.bus().await.subscribe::<tenderbus_proto::Heartbeat>(subject::ALL_HEARTBEATS).await.unwrap();
+    let mut heartbeats = sandbox
+        .bus()
+        .await
+        .subscribe::<tenderbus_proto::Heartbeat>(subject::ALL_HEARTBEATS)
+        .await
+        .unwrap();
     let instance = heartbeats.next().await.unwrap().message.instance;
-    let fixed = [subject::SUBMIT, subject::LOCATE, subject::ROLLCALL, subject::RECALL, "tenderbus.call.0.%zz", "tenderbus.submit.*"];
+    let fixed = [
+        subject::SUBMIT,
+        subject::LOCATE,
+        subject::ROLLCALL,
+        subject::RECALL,
+        "tenderbus.call.0.%zz",
+        "tenderbus.submit.*",
+    ];
     let named = [
         subject::submit("other"),
         subject::call(0, "default"),
@@ -139,21 +169,41 @@ async fn rubbish_on_any_subject_harms_no_service() {
         subject::reputation(0),
     ];
     let nested = [0x0b].repeat(100_000);
-    let payloads: [&[u8]; 6] = [b"", b"\xff\xff\xff", b"{\"prompt\": 7}", b"\x12\x00\x1a\x00\x22\x00", b"\x0a\xff\xff\xff\xff\x0f", &nested];
+    let payloads: [&[u8]; 6] = [
+        b"",
+        b"\xff\xff\xff",
+        b"{\"prompt\": 7}",
+        b"\x12\x00\x1a\x00\x22\x00",
+        b"\x0a\xff\xff\xff\xff\x0f",
+        &nested,
+    ];
     for subject in fixed.map(str::to_owned).into_iter().chain(named) {
         for payload in payloads {
-            let sent = client.publish_with_reply(subject.clone(), client.new_inbox(), Bytes::copy_from_slice(payload));
+            let sent = client.publish_with_reply(
+                subject.clone(),
+                client.new_inbox(),
+                Bytes::copy_from_slice(payload),
+            );
             sent.await.unwrap();
         }
     }
 
     let task = json!({"id": "after", "prompt": "x", "check": {"equals": "x"}});
-    client.request(subject::SUBMIT, task.to_string().into()).await.unwrap();
+    client
+        .request(subject::SUBMIT, task.to_string().into())
+        .await
+        .unwrap();
     sandbox.submit_tasks(&[task]).await;
     until("both tasks", async || {
-        let done = sandbox.tenderbus(&["status", "--state", "done", "--json"]).await;
+        let done = sandbox
+            .tenderbus(&["status", "--state", "done", "--json"])
+            .await;
         done.exited(0).json().len() == 2
     })
     .await;
-    assert!(up.is_running() && !up.stderr().contains("panicked"), "{}", up.stderr());
+    assert!(
+        up.is_running() && !up.stderr().contains("panicked"),
+        "{}",
+        up.stderr()
+    );
 }

@@ -9,6 +9,7 @@
 
 mod awards;
 mod batches;
+mod accounts;
 mod bids;
 mod command_line;
 mod commands;
@@ -17,11 +18,12 @@ mod examples;
 mod leases;
 mod models;
 mod oversight;
+mod crashes;
+mod leases;
+mod models;
+mod operations;
 mod permissions;
 mod real_model;
 mod reputation;
 mod storage;
 mod workspaces;
-mod accounts;
-mod crashes;
-mod operations;

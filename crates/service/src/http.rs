@@ -106,10 +106,7 @@ async fn metrics(State(endpoints): State<Endpoints>, headers: HeaderMap) -> Resp
         )
             .into_response();
     }
-    let metrics = endpoints
-        .context
-        .get()
-        .map(|(context, ready)| {
+    let metrics = endpoints.context.get().map(|(context, ready)| {
         ready.set(obstacle(Some(context)).is_none().into());
         context.metrics.clone()
     });

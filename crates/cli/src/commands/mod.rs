@@ -1,12 +1,15 @@
 //! The commands, one module each.
 
+mod access;
 mod agents;
 mod backtest;
 mod explain;
+mod backup;
 mod init;
 mod outcomes;
 mod owner;
 mod reputation;
+mod probe;
 mod ruling;
 mod run;
 mod status;
@@ -59,6 +62,16 @@ pub enum Command {
     Outcomes(outcomes::Args),
     /// Replay recorded outcomes through the award rules, beside simpler policies
     Backtest(backtest::Args),
+    /// Add and revoke the broker's users: accounts, agents and services
+    #[command(subcommand)]
+    Access(access::Command),
+    /// Copy the market into one file, while it runs or not
+    Backup(backup::BackupArgs),
+    /// Fill an empty broker or data folder from a backup
+    Restore(backup::RestoreArgs),
+    /// Fetch a health URL, and fail unless it answers with success
+    #[command(hide = true)]
+    Probe(probe::Args),
 }
 
 impl Command {
@@ -77,6 +90,10 @@ impl Command {
             Self::Decide(args) => ruling::decide(app, args).await,
             Self::Wallet(args) => wallet::run(app, args).await,
             Self::Tables => tables::run(app).await,
+            Self::Access(command) => access::run(app, command).await,
+            Self::Backup(args) => backup::backup(app, args).await,
+            Self::Restore(args) => backup::restore(app, args).await,
+            Self::Probe(args) => probe::run(args).await,
             Self::Agents => agents::run(app).await,
             Self::Explain(args) => explain::run(app, args).await,
             Self::Reputation(args) => reputation::run(app, args).await,

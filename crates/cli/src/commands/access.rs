@@ -1,0 +1,160 @@
+//! `tenderbus access`: the broker's users.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::json;
+use tenderbus_service::access::{Roster, User};
+use tenderbus_service::broker::{self, BrokerError};
+use tenderbus_service::{Connection, Failure, Options, connect};
+
+use crate::app::{App, Outcome};
+use crate::market::CLIENT_NAME;
+use crate::terminal::{Output, note};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the broker's users
+    List,
+    /// Add a user if it is new, and print the URL that it logs in with
+    Add {
+        /// account.NAME, agent.NAME, or a service such as reviewer
+        user: User,
+    },
+    /// Remove a user and disconnect it; a built-in one gets a new password instead
+    Revoke {
+        /// As `access list` shows it
+        user: User,
+    },
+    /// Generate users for a broker that runs elsewhere, and point connection.json at it
+    Init {
+        /// Where this machine reaches the broker; separate a cluster's nodes with commas
+        #[arg(long, value_name = "HOST:PORT")]
+        address: String,
+        /// Where the services reach it [default: --address]
+        #[arg(long, value_name = "HOST:PORT")]
+        services_address: Option<String>,
+    },
+}
+
+pub async fn run(app: &App, command: Command) -> Outcome {
+    match command {
+        Command::List => list(app)?,
+        Command::Add { user } => add(app, user).await?,
+        Command::Revoke { user } => revoke(app, user).await?,
+        Command::Init {
+            address,
+            services_address,
+        } => {
+            init(
+                app,
+                services_address.as_deref().unwrap_or(&address),
+                &address,
+            )
+            .await?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(app: &App) -> Result<(), Failure> {
+    let mut output = Output::new();
+    for user in roster(app)?.users() {
+        match app.json {
+            true => output.json(&json!({ "user": user }))?,
+            false => output.line(user)?,
+        }
+    }
+    Ok(output.flush()?)
+}
+
+async fn add(app: &App, user: User) -> Result<(), Failure> {
+    let before = roster(app)?;
+    let url = Roster::update(&app.options.data, |roster| roster.add(user.clone()))?.url(&user);
+    reload(app, &before).await?;
+    let mut output = Output::new();
+    match app.json {
+        true => output.json(&json!({ "user": user, "nats_url": url }))?,
+        false => output.line(url.unwrap_or_default())?,
+    }
+    Ok(output.flush()?)
+}
+
+async fn revoke(app: &App, user: User) -> Result<(), Failure> {
+    let (data, before) = (&app.options.data, roster(app)?);
+    if before.url(&user).is_none() {
+        return Err(Failure::bad_input(format!(
+            "there is no user {user}; see `tenderbus access list`"
+        )));
+    }
+    // The host logs in as one, and the reload is asked for as the other.
+    if matches!(user, User::Admin | User::System) && is_running(app, &before).await {
+        return Err(Failure::bad_input(format!(
+            "stop the market before changing the password of {user}"
+        )));
+    }
+    Roster::update(data, |roster| roster.revoke(&user))?;
+    reload(app, &before).await
+}
+
+async fn init(app: &App, services_address: &str, address: &str) -> Result<(), Failure> {
+    let (data, config) = (&app.options.data, app.config()?);
+    if broker::is_hosted(data) {
+        return Err(Failure::bad_input(BrokerError::AlreadyHosted(data.clone())));
+    }
+    let roster = Roster::update(data, |roster| {
+        roster.address = address.to_owned();
+        config
+            .agents
+            .iter()
+            .for_each(|agent| roster.add(User::Agent(agent.name.clone())));
+    })?;
+    roster.export(data, services_address)?;
+    Connection {
+        external: true,
+        ..roster.connection()
+    }
+    .write(data)?;
+    if is_running(app, &roster).await {
+        reload(app, &roster).await?;
+    }
+    Ok(())
+}
+
+fn roster(app: &App) -> Result<Roster, Failure> {
+    let data = &app.options.data;
+    Roster::read(data)?.ok_or_else(|| {
+        Failure::bad_input(format!(
+            "{} has no users; start a market with `tenderbus up`, or name its folder with --data",
+            data.display()
+        ))
+    })
+}
+
+async fn as_system(app: &App, roster: &Roster) -> Result<tenderbus_bus::Bus, Failure> {
+    let options = Options {
+        nats: roster.url(&User::System),
+        ..app.options.clone()
+    };
+    connect(&options, CLIENT_NAME, Some(Duration::ZERO)).await
+}
+
+async fn is_running(app: &App, roster: &Roster) -> bool {
+    as_system(app, roster).await.is_ok()
+}
+
+async fn reload(app: &App, roster: &Roster) -> Result<(), Failure> {
+    match as_system(app, roster).await {
+        Ok(bus) => bus.reload_broker().await.map_err(|error| {
+            Failure::unreachable(format!(
+                "the change is saved but not in force: {error}; restart the broker"
+            ))
+        }),
+        Err(absence) => {
+            note(format_args!(
+                "The change takes effect when the broker next starts ({absence})."
+            ));
+            Ok(())
+        }
+    }
+}
