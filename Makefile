@@ -7,7 +7,7 @@ STACK ?= single
 COMPOSE := TENDERBUS_STACK=$(STACK) scripts/compose
 IS_LINUX := $(filter Linux,$(shell uname))
 FROM ?= $(if $(IS_LINUX),host,source)
-DOCKER_TESTS := TENDERBUS_BIN_DIR=target/debug cargo test --workspace --test suite -- --test-threads 1
+DOCKER_TESTS = TENDERBUS_BIN_DIR=target/debug cargo test --workspace --test suite $(FEATURES) -- --test-threads 1
 export PATH := $(CURDIR)/target/tools:$(PATH)
 
 help: ## List these targets
@@ -22,6 +22,7 @@ test: tools venv ## Run the tests, on a real broker and real processes
 	@if docker info >/dev/null 2>&1; then $(MAKE) --no-print-directory test-docker; \
 	else echo "SKIPPED: the compose and container tests, since no Docker engine answers"; fi
 
+test-docker: FEATURES := --features tenderbus-tests/testcontainers
 test-docker: test-image ## Run only the tests that need Docker
 	$(DOCKER_TESTS) containers:: --ignored --skip containers::chaos --skip containers::scaling
 
@@ -77,7 +78,7 @@ test-llm: tools ## Run the tests that need a real model, under Ollama
 
 lint: venv ## Check formatting, clippy, ruff and mypy
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- --deny warnings
+	cargo clippy --workspace --all-targets --all-features -- --deny warnings
 	$(VENV)/bin/ruff check --cache-dir target/ruff .
 	$(VENV)/bin/ruff format --cache-dir target/ruff --check .
 	git ls-files '*.py' | xargs -r -n 1 $(VENV)/bin/mypy --strict --cache-dir target/mypy

@@ -13,8 +13,8 @@ RUN set -eu; \
     find target/dist -maxdepth 1 -type f -name 'tenderbus*' -perm -u+x -exec cp {} /out \;
 
 FROM ${BASE}
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/ /usr/local/bin/
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 RUN mkdir /data && chown 65532:65532 /data
 USER 65532:65532
 ENV TENDERBUS_LOG_FORMAT=json

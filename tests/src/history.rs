@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tenderbus_bus::{Bus, Storage};
 use tenderbus_proto::event::Change;
-use tenderbus_proto::{Entry, Event, State};
+use tenderbus_proto::{Entry, Event, State, Timestamp};
 
 use crate::in_time;
 
@@ -43,6 +43,13 @@ impl History {
                 .filter(|event| matches!(event.change, Some(Change::Ended(_))));
             wanted = wanted.saturating_sub(endings.count());
         }
+    }
+
+    /// Whether a task ended after this moment, which shows that a fault then was in the middle.
+    pub fn has_ending_after(&self, moment: Timestamp) -> bool {
+        self.events
+            .iter()
+            .any(|event| event.at > moment && matches!(event.change, Some(Change::Ended(_))))
     }
 
     /// Fails the test unless there were this many tasks, each admitted once and done once, and

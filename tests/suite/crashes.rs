@@ -6,8 +6,8 @@ use serde_json::json;
 use tenderbus_bus::subject;
 use tenderbus_proto::{Bytes, Timestamp};
 use tenderbus_tests::{
-    ECHO, History, Process, Sandbox, Signal, echo_tasks, is_alive, plain_client, shell_agent,
-    signal, until,
+    ECHO, History, Process, Sandbox, Signal, echo_tasks, eventually, is_alive, plain_client,
+    shell_agent, signal, until,
 };
 
 const TASKS: usize = 10_000;
@@ -25,31 +25,42 @@ async fn submit(sandbox: &Sandbox, tasks: usize) {
         .exited(0);
 }
 
-#[tokio::test]
-async fn a_killed_run_takes_its_broker_along_and_resumes_without_repeating_work() {
-    const SLOTS: usize = 8;
-    let script = "echo $TENDERBUS_TASK_ID >> worked; echo $TENDERBUS_TASK_ID";
-    let sandbox = Sandbox::new(&shell_agent("logger", script, &format!("slots = {SLOTS}")));
-    sandbox.write("tasks.jsonl", echo_tasks("general", TASKS));
+/// Kills `run` when half of the tasks are done, and runs it again.
+async fn run_twice(sandbox: &Sandbox, tasks: usize) {
+    sandbox.write("tasks.jsonl", echo_tasks("general", tasks));
     let run = || sandbox.spawn("tenderbus", &["run", "tasks.jsonl", "--json"]);
-
     let mut first = run();
-    History::await_endings(&sandbox.bus().await, TASKS / 2).await;
-    let broker = first.broker_pid().unwrap();
+    let broker = eventually("the broker", async || {
+        first
+            .broker_pid()
+            .filter(|_| sandbox.path(".tenderbus/connection.json").exists())
+    })
+    .await;
+    History::await_endings(&sandbox.bus().await, tasks / 2).await;
     first.kill();
+    let killed_at = Timestamp::now();
     until("the broker to die", async || !is_alive(broker)).await;
-    assert!(sandbox.read("worked").lines().count() < TASKS);
 
-    assert_eq!(run().finish().await.exited(0).json().len(), TASKS);
+    assert_eq!(run().finish().await.exited(0).json().len(), tasks);
+    let history = History::read(sandbox.broker().await.bus()).await;
+    history.assert_each_done_once(tasks);
+    assert!(history.has_ending_after(killed_at));
+}
+
+#[tokio::test]
+async fn a_killed_run_takes_its_broker_along_and_resumes() {
+    run_twice(&Sandbox::new(ECHO), TASKS).await;
+}
+
+#[tokio::test]
+async fn a_killed_run_repeats_only_the_work_that_was_in_hand() {
+    let (tasks, slots) = (300, 4);
+    let script = "echo $TENDERBUS_TASK_ID >> worked; sleep 0.02; cat";
+    let sandbox = Sandbox::new(&shell_agent("logger", script, &format!("slots = {slots}")));
+    run_twice(&sandbox, tasks).await;
     let worked = sandbox.read("worked");
-    assert_eq!(worked.lines().collect::<BTreeSet<_>>().len(), TASKS);
-    assert!(
-        worked.lines().count() <= TASKS + SLOTS,
-        "more was done again than had been in hand"
-    );
-    History::read(sandbox.broker().await.bus())
-        .await
-        .assert_each_done_once(TASKS);
+    assert_eq!(worked.lines().collect::<BTreeSet<_>>().len(), tasks);
+    assert!(worked.lines().count() <= tasks + slots);
 }
 
 #[tokio::test]
@@ -72,7 +83,7 @@ async fn each_service_and_the_broker_is_killed_in_one_batch() {
     History::await_endings(&bus, TASKS).await;
     let history = History::read(&bus).await;
     history.assert_each_done_once(TASKS);
-    assert!(history.events.last().unwrap().at > last_kill);
+    assert!(history.has_ending_after(last_kill));
     assert!(services.iter_mut().all(Process::is_running));
 }
 

@@ -7,21 +7,19 @@
     reason = "tests and their helpers report by panicking"
 )]
 
+mod accounts;
 mod awards;
 mod batches;
-mod accounts;
 mod bids;
 mod command_line;
 mod commands;
 mod containers;
+mod crashes;
 mod examples;
 mod leases;
 mod models;
-mod oversight;
-mod crashes;
-mod leases;
-mod models;
 mod operations;
+mod oversight;
 mod permissions;
 mod real_model;
 mod reputation;

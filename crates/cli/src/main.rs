@@ -48,6 +48,7 @@ fn main() -> ExitCode {
         .map_err(Failure::from)
         .and_then(|runtime| {
             let outcome = runtime.block_on(command.run(&app));
+            runtime.block_on(tenderbus_service::trace::flush());
             // A name lookup that is still blocked must not hold up the exit.
             runtime.shutdown_timeout(Duration::from_secs(1));
             outcome

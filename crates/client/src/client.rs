@@ -139,6 +139,7 @@ impl Client {
             redo,
             budget,
             wait,
+            trace,
         } = submission;
         let (updates, receiver) = mpsc::unbounded_channel();
         let parcel = |(index, spec)| Parcel {
@@ -151,7 +152,7 @@ impl Client {
         };
         let parcels = tasks.into_iter().enumerate().map(parcel).collect();
         // A courier stops only when its sender has gone, so neither send below can fail.
-        if batch.is_empty() && budget.is_none() {
+        if batch.is_empty() && budget.is_none() && trace.is_empty() {
             let _ = self.courier.send(parcels);
             return Updates(receiver);
         }
@@ -168,6 +169,7 @@ impl Client {
                 redo: redo.into(),
                 as_of,
                 budget,
+                trace,
                 ..Submit::default()
             };
             Courier::new(line, envelope).run(queue).await;

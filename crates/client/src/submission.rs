@@ -18,6 +18,8 @@ pub struct Submission {
     pub budget: Option<Money>,
     /// Whether to follow each task until it has ended or is held.
     pub wait: bool,
+    /// The W3C `traceparent` that the tasks' spans go under, or empty.
+    pub trace: String,
 }
 
 /// News of one task of a [`Submission`].

@@ -17,6 +17,7 @@ const INTERRUPTED: i32 = 130;
 
 #[derive(clap::Parser)]
 #[command(version)]
+#[group(skip)]
 struct Arguments<A: clap::Args> {
     #[command(flatten)]
     own: A,

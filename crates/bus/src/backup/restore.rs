@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 
+use async_nats::jetstream::stream::Config;
+
 use super::archive::{Kind, Reader, Record};
 use super::{BackupError, Contents};
 use crate::storage::{self, BUCKET, CHUNKS, INTAKE, RESTORING, SHAPE_KEY, journal_name};
@@ -127,11 +129,36 @@ async fn prepare(storage: &Storage, positions: &Positions) -> Result<u64, Backup
             .max()
             .map_or(1, |read| read + 1),
     );
-    for mut config in storage::stream_configs(storage.shape) {
-        config.first_sequence = starts.get(&config.name).copied().filter(|&first| first > 1);
-        Stream::create(&storage.bus, config).await?;
+    for config in storage::stream_configs(storage.shape) {
+        let first = starts.get(&config.name).copied().unwrap_or(1);
+        create_from(&storage.bus, config, first).await?;
     }
     Ok(mark)
+}
+
+/// Creates a stream whose next message is numbered `first`.
+///
+/// Whenever nats-server 2.10 starts, it empties a stream that still begins at its configured first
+/// sequence. The stream is therefore made to begin one earlier, with a message that is then removed.
+async fn create_from(bus: &Bus, config: Config, first: u64) -> Result<(), StorageError> {
+    let (stream, subject) = (
+        Stream::new(bus, &config.name),
+        config.subjects.first().cloned(),
+    );
+    let first_sequence = (first > 2).then(|| first - 1);
+    Stream::create(
+        bus,
+        Config {
+            first_sequence,
+            ..config
+        },
+    )
+    .await?;
+    if let Some(subject) = subject.filter(|_| first > 1) {
+        stream.put_after(&subject, 0, RESTORING.into()).await?;
+        stream.purge_before(&subject, first).await?;
+    }
+    Ok(())
 }
 
 /// `last` holds the last sequence on each subject, which makes a retried write land only once.

@@ -234,6 +234,7 @@ impl Input {
             redo: self.redo,
             budget: self.budget,
             wait,
+            trace: std::env::var("TRACEPARENT").unwrap_or_default(),
         })
     }
 

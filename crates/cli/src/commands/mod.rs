@@ -3,13 +3,13 @@
 mod access;
 mod agents;
 mod backtest;
-mod explain;
 mod backup;
+mod explain;
 mod init;
 mod outcomes;
 mod owner;
-mod reputation;
 mod probe;
+mod reputation;
 mod ruling;
 mod run;
 mod status;
