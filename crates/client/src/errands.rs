@@ -3,15 +3,49 @@
 //! An errand is a child task whose id is derived from its parent's. Whoever takes over the parent
 //! gives the same orders, finds the same errands, and so pays for none twice.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use tenderbus_bus::Bus;
 use tenderbus_proto::{Body, Errand, Reason, ReasonCode, State, Target, Task, TaskSpec, Terms};
+use tokio::sync::Mutex;
 
 use crate::{Client, Error};
 
 /// The pause before a call is made again, beyond the retries that each call makes itself.
 const PAUSE: Duration = Duration::from_millis(200);
+
+/// Keeps one client for each account, so that the errands of all its tasks are submitted in
+/// batches and awaited by one reader of the journal.
+pub struct Dispatcher {
+    bus: Bus,
+    clients: Mutex<HashMap<String, Client>>,
+}
+
+impl Dispatcher {
+    /// A dispatcher for a service that may submit errands.
+    pub fn new(bus: Bus) -> Self {
+        Self {
+            bus,
+            clients: Mutex::default(),
+        }
+    }
+
+    /// Acts for the account of `parent`.
+    pub async fn errands_of<'a>(&self, parent: &'a Task) -> Result<Errands<'a>, Error> {
+        let mut clients = self.clients.lock().await;
+        let client = match clients.get(&parent.account) {
+            Some(client) => client.clone(),
+            None => {
+                let client =
+                    persist(|| Client::for_errands(self.bus.clone(), &parent.account)).await?;
+                clients.insert(parent.account.clone(), client.clone());
+                client
+            }
+        };
+        Ok(Errands { client, parent })
+    }
+}
 
 /// Runs the errands of one task. Every call waits for as long as the market is unreachable; to
 /// give up, drop its future.
@@ -51,12 +85,6 @@ pub struct Outcome {
 }
 
 impl<'a> Errands<'a> {
-    /// Acts for the account of `parent`.
-    pub async fn of(bus: &Bus, parent: &'a Task) -> Result<Self, Error> {
-        let client = persist(|| Client::for_errands(bus.clone(), &parent.account)).await?;
-        Ok(Self { client, parent })
-    }
-
     /// Gives an order, or finds the errand that it made before, and waits for its end.
     pub async fn run(&self, order: Order<'_>) -> Outcome {
         let spec = self.spec(order);

@@ -7,7 +7,8 @@ mod matching;
 mod objection;
 mod peers;
 
-use tenderbus_bus::{Bus, Storage};
+use tenderbus_bus::Storage;
+use tenderbus_client::errands::Dispatcher;
 use tenderbus_proto::{Finding, Task};
 use tenderbus_service::desk::{self, Desk};
 use tenderbus_service::{Context, Failure};
@@ -24,13 +25,13 @@ pub async fn run(context: Context) -> Result<(), Failure> {
         return Ok(());
     };
     let checks = Checks::new(&context.config, storage.chunks());
-    let bus = context.bus.clone();
-    Ok(desk::serve(&context, "reviewer", Reviewer { checks, bus }).await?)
+    let dispatcher = Dispatcher::new(context.bus.clone());
+    Ok(desk::serve(&context, "reviewer", Reviewer { checks, dispatcher }).await?)
 }
 
 struct Reviewer {
     checks: Checks,
-    bus: Bus,
+    dispatcher: Dispatcher,
 }
 
 impl Desk for Reviewer {
@@ -41,7 +42,7 @@ impl Desk for Reviewer {
 
     async fn examine(&self, _shard: u32, task: Task) -> Finding {
         match (self.checks.run(&task).await, &task.spec.review) {
-            (Ok(()), Some(terms)) => peers::review(&self.bus, &task, terms).await,
+            (Ok(()), Some(terms)) => peers::review(&self.dispatcher, &task, terms).await,
             (judgement, _) => finding(judgement),
         }
     }

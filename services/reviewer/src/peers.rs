@@ -1,8 +1,7 @@
 //! Has other agents judge work that has passed its check: in tiers, or as a panel.
 
-use tenderbus_bus::Bus;
 use tenderbus_client::Error;
-use tenderbus_client::errands::{Errands, Order};
+use tenderbus_client::errands::{Dispatcher, Errands, Order};
 use tenderbus_core::review::{self, Brief};
 use tenderbus_proto::limits::{MAX_NOTE, clip};
 use tenderbus_proto::{
@@ -10,9 +9,9 @@ use tenderbus_proto::{
 };
 
 /// The finding of one round of peer review on the task's latest result.
-pub(crate) async fn review(bus: &Bus, task: &Task, terms: &PeerReview) -> Finding {
+pub(crate) async fn review(dispatcher: &Dispatcher, task: &Task, terms: &PeerReview) -> Finding {
     let round = async {
-        let errands = Errands::of(bus, task).await?;
+        let errands = dispatcher.errands_of(task).await?;
         let text = async |body: Option<&Body>| match body {
             Some(body) => errands.text(body).await.map(Some),
             None => Ok(None),

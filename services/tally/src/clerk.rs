@@ -1,8 +1,7 @@
 //! Takes one vote from its question to its count.
 
 use futures::future::join_all;
-use tenderbus_bus::Bus;
-use tenderbus_client::errands::{Errands, Order};
+use tenderbus_client::errands::{Dispatcher, Errands, Order};
 use tenderbus_core::settings::Mode;
 use tenderbus_core::vote::{self, Poll};
 use tenderbus_proto::limits::{MAX_NOTE, clip};
@@ -25,7 +24,7 @@ enum NotHeld {
 }
 
 pub(crate) struct Clerk {
-    bus: Bus,
+    dispatcher: Dispatcher,
     mode: Mode,
     counted: Counter,
 }
@@ -33,7 +32,7 @@ pub(crate) struct Clerk {
 impl Clerk {
     pub fn new(context: &Context) -> Self {
         Self {
-            bus: context.bus.clone(),
+            dispatcher: Dispatcher::new(context.bus.clone()),
             mode: context.mode,
             counted: context
                 .metrics
@@ -43,7 +42,7 @@ impl Clerk {
 
     async fn hold(&self, task: &Task) -> Result<(Conclusion, VoteResult), NotHeld> {
         let vote = task.spec.vote.as_deref().ok_or(NotHeld::NoVote)?;
-        let errands = Errands::of(&self.bus, task).await?;
+        let errands = self.dispatcher.errands_of(task).await?;
         let options = match vote.options_from.as_str() {
             "" => vote.options.clone(),
             id => source::options(&errands, task, id, self.mode)

@@ -1,4 +1,4 @@
-use tenderbus_tests::until;
+use tenderbus_tests::{Provider, Reply, until};
 
 use super::*;
 
@@ -36,8 +36,13 @@ async fn a_thousand_tasks_spend_no_more_than_the_wallet_holds() {
 
 #[tokio::test]
 async fn no_ending_leaves_money_held() {
+    let broken = Provider::start(|_| Reply::json(500, json!({}))).await;
     let config = [
-        "[market]\nno_bids_grace = \"100ms\"\n",
+        "[market]\nno_bids_grace = \"100ms\"\ncircuit_pause = \"100ms\"\n",
+        &broken.agent(
+            "broken",
+            "domains = ['error']\nprice = { input = 1, output = 1 }",
+        ),
         WALLET,
         &agent("failing", "fail", "exit 1"),
         &agent("late", "timeout", AWAIT_GO),
@@ -47,7 +52,7 @@ async fn no_ending_leaves_money_held() {
     ];
     let sandbox = Sandbox::new(&config.concat());
     let _up = sandbox.up(&[]).await;
-    let endings = ["fail", "timeout", "cancel", "kill", "nobody"];
+    let endings = ["fail", "timeout", "cancel", "kill", "error", "nobody"];
     sandbox
         .submit_tasks(&endings.map(|ending| paid(ending, ending)))
         .await;
@@ -69,6 +74,39 @@ async fn no_ending_leaves_money_held() {
         balances(&sandbox).await,
         [(100.0 - cents) / 100.0, 0.0, cents / 100.0]
     );
+}
+
+#[tokio::test]
+async fn a_family_shares_one_cap_and_ends_with_its_root() {
+    let (root, stalled) = (
+        agent("root", "root", AWAIT_GO),
+        agent("stalled", "stall", AWAIT_GO),
+    );
+    let echo = ECHO.replace('*', "echo");
+    let sandbox = Sandbox::new(&format!("{WALLET}{echo}{root}{stalled}"));
+    let _up = sandbox.up(&[]).await;
+    let child = |id: &str, domain, parent: &str| with(paid(id, domain), "parent", parent.into());
+    let root = with(paid("root", "root"), "max_cost", 0.1.into());
+    sandbox
+        .submit_tasks(&[root, child("child", "stall", "root")])
+        .await;
+    let is_at_work = |agent| calls(&sandbox, agent) == 1;
+    until("both to start", async || {
+        is_at_work("root") && is_at_work("stalled")
+    })
+    .await;
+
+    let rows: Vec<_> = (0..25)
+        .map(|id| child(&id.to_string(), "echo", "child"))
+        .collect();
+    sandbox.submit_tasks(&rows).await;
+    let records = ask(&sandbox, &["submit", "tasks.jsonl", "--wait"], 1).await;
+    assert_eq!(records.iter().filter(|it| it["state"] == "done").count(), 8);
+
+    ask(&sandbox, &["cancel", "root"], 0).await;
+    assert_eq!(ended(&sandbox, "child").await["state"], "cancelled");
+    assert_eq!(ended(&sandbox, "root").await["cost"], 0.1);
+    assert_eq!(balances(&sandbox).await, [0.9, 0.0, 0.1]);
 }
 
 #[tokio::test]

@@ -167,3 +167,23 @@ async fn killing_the_reviewer_loses_no_note_and_pays_for_none_twice() {
     assert_eq!(notes(&record, "verdict"), json!(["approve", "approve"]));
     assert_eq!((calls(&sandbox, "all"), &record["cost"]), (2, &json!(0.03)));
 }
+
+#[tokio::test]
+async fn a_large_batch_is_reviewed_within_its_wallet() {
+    let echo = |name, domain| {
+        format!(
+            "[[agent]]\nname = '{name}'\ndomains = ['{domain}']\necho = true\nslots = 64\nprice = {{ task = 0.0001 }}\n"
+        )
+    };
+    let sandbox =
+        Sandbox::new(&[WALLET, &echo("author", "text"), &echo("parrot", "review")].concat());
+    let row =
+        |id| json!({"id": id, "domain": "text", "prompt": "APPROVE", "review": true, "payer": "w"});
+    let records = run(&sandbox, &(0..2000).map(row).collect::<Vec<_>>(), 1).await;
+    assert!(
+        records
+            .iter()
+            .all(|it| notes(it, "verdict") == json!(["unreadable", "unreadable"]))
+    );
+    assert_eq!(balances(&sandbox).await[2], 0.6);
+}
