@@ -11,6 +11,7 @@ mod accounts;
 mod awards;
 mod batches;
 mod bids;
+mod children;
 mod command_line;
 mod commands;
 mod containers;

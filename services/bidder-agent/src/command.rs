@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use serde_json::Value;
 use tenderbus_client::bidder::{Delivery, File, Job, Meter, Outcome, Setback};
 use tenderbus_proto::limits::MAX_BODY;
@@ -16,6 +17,7 @@ use tenderbus_service::process::{
 use tenderbus_service::workspace::{self, Checkout, Workspaces};
 
 use crate::brief;
+use crate::delegation::Delegation;
 
 /// Linux refuses to start a program with a variable of more than 128 KiB.
 const MAX_VARIABLE: usize = 100 << 10;
@@ -23,6 +25,7 @@ const MAX_VARIABLE: usize = 100 << 10;
 /// What the commands of one process share.
 pub(crate) struct Site {
     pub home: PathBuf,
+    pub delegation: Delegation,
     pub runner: Runner,
     pub workspaces: Workspaces,
 }
@@ -57,6 +60,18 @@ impl Program {
             "TENDERBUS_FILES",
             files.as_ref().map_or(Path::new(""), Folder::path),
         );
+
+        let issuing = job.children.map(|it| self.site.delegation.issue(it));
+        let pass = OptionFuture::from(issuing)
+            .await
+            .transpose()
+            .map_err(|error| {
+                Setback::new(
+                    Ending::TryAgain,
+                    format!("cannot listen on loopback: {error}"),
+                )
+            })?;
+        command.envs(pass.iter().flat_map(|pass| pass.variables()));
 
         let prompt = brief::prompt(job.prompt, job.rework.as_ref());
         let limits = Limits {

@@ -4,6 +4,7 @@ mod agent;
 mod appraisal;
 mod brief;
 mod command;
+mod delegation;
 mod model;
 mod pricing;
 
@@ -59,6 +60,7 @@ fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
     let runner = Runner::new(config);
     let site = Arc::new(command::Site {
         home: config.folder.clone(),
+        delegation: delegation::Delegation::default(),
         workspaces: Workspaces::new(config, runner.clone()),
         runner,
     });

@@ -10,7 +10,7 @@ use tenderbus_proto::limits::{MAX_BODY, MAX_NOTE, clip};
 use tenderbus_proto::{Award, Body, Ending, Revision, Ticket, WorkResult};
 use tokio::sync::oneshot;
 
-use super::{Bidder, Delivery, File, Job, Meter, Rework, Setback};
+use super::{Bidder, Children, Delivery, File, Job, Meter, Rework, Setback};
 use crate::{Error, bodies};
 
 const TRANSFER_PAUSE: Duration = Duration::from_millis(250);
@@ -34,10 +34,11 @@ impl Stop {
     }
 }
 
-/// The way to an account's stored bodies.
+/// One attempt's ways into the market: to stored bodies, and to submit children.
 pub(super) struct Store {
     pub bus: Bus,
     pub subject: String,
+    pub children: Children,
 }
 
 pub(super) async fn run(
@@ -133,6 +134,7 @@ impl Store {
             award,
             files,
             rework,
+            children: Some(self.children.clone()),
         })
     }
 

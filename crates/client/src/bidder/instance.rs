@@ -232,6 +232,13 @@ impl<B: Bidder> Instance<B> {
         let store = Store {
             bus: self.bus.clone(),
             subject: subject::chunk(&self.settings.profile.name, &award.name.account),
+            children: super::Children {
+                bus: self.bus.clone(),
+                shard: key.0,
+                agent: self.settings.profile.name.clone(),
+                account: award.name.account.clone(),
+                ticket: award.ticket,
+            },
         };
         self.tasks.spawn(async move {
             Finished::Work(key.0, attempt::run(&*bidder, store, award, stopped).await)

@@ -13,6 +13,8 @@ pub struct Job {
     pub files: Vec<File>,
     /// Set when a reviewer has sent the work back.
     pub rework: Option<Rework>,
+    /// The way to hand parts of the task to other agents.
+    pub children: Option<super::Children>,
 }
 
 /// An attachment.

@@ -28,6 +28,7 @@
 
 mod appraisal;
 mod attempt;
+mod children;
 mod instance;
 mod job;
 mod meter;
@@ -37,6 +38,7 @@ use std::time::Duration;
 
 use tenderbus_proto::{Award, Lot, Money, Offer, Profile, Ticket};
 
+pub use self::children::Children;
 pub use self::instance::Instance;
 pub use self::job::{Delivery, File, Job, Outcome, Rework, Setback};
 pub use self::meter::Meter;

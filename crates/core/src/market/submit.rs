@@ -71,6 +71,10 @@ impl Market {
                 format!("a batch's name has at most {MAX_BATCH_NAME} bytes"),
             ));
         }
+        if !submit.batch.is_empty() && matches!(caller, Caller::Agent(..)) {
+            let message = "an agent's children belong to no batch";
+            return Err(Refusal::new(RefusalKind::Invalid, message));
+        }
         let follow_from = self.draft.closed();
         self.abandon_inherited_attempts();
         let context = Context {

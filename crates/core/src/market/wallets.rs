@@ -56,10 +56,7 @@ impl Market {
     }
 
     pub(super) fn set_budget(&mut self, context: &Context, budget: Money) -> Result<(), Refusal> {
-        if context.batch.is_empty()
-            || !budget.is_valid()
-            || matches!(context.caller, super::Caller::Agent(..))
-        {
+        if context.batch.is_empty() || !budget.is_valid() {
             return Err(Refusal::new(
                 RefusalKind::Invalid,
                 "a budget is an amount of dollars that an owner sets on a batch",

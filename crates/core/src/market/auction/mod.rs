@@ -1,31 +1,26 @@
 //! Rounds of bidding: who is asked, what they are shown, and when a round closes.
 
+mod undercutting;
+mod viewing;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::clip;
 use tenderbus_proto::{
-    Bid, BidsCalled, Lot, Money, Offer, Profile, Span, Task, TaskNumber, Timestamp, Viewing, bid,
+    Bid, BidsCalled, Lot, Money, Offer, Span, Task, TaskNumber, Timestamp, Viewing, bid,
 };
 
+use self::viewing::{BID_REPLY_TOKENS, EXCERPT_BYTES, allowance};
 use super::eligibility::Suitable;
 use super::lanes::{LaneId, Wait};
-use super::pricing::{self, Size};
 use super::roster::{Agent, AgentId};
 use super::{Address, Market};
-use crate::domain;
 
 /// A standing bid is asked for again after this long.
 const BID_LIFE: Span = Span::from_secs(60);
 /// An agent that has missed this many auctions in a row is no longer waited for.
 const PATIENCE: u32 = 2;
-const OPEN_ROUNDS: u32 = 3;
-/// The most tasks in one call to a model.
-const VIEWING_BATCH: usize = 16;
-const EXCERPT_BYTES: usize = 4 << 10;
-/// What a call for bids adds to an excerpt, and the reply that one bid may take.
-const BID_INSTRUCTION_BYTES: u64 = 1_500;
-const BID_REPLY_TOKENS: u64 = 1_024;
 const MAX_REMARK: usize = 400;
 
 /// The rounds that are open.
@@ -130,13 +125,6 @@ struct Call {
 }
 
 impl Market {
-    /// Whether a model might be asked to bid on this task, which then needs a lane to itself.
-    pub(super) fn may_be_appraised(&self, task: &Task) -> bool {
-        let mut profiles = self.roster.iter().map(|(_, agent)| &agent.profile);
-        profiles
-            .any(|it| it.appraises && domain::specificity(&it.domains, &task.spec.domain).is_some())
-    }
-
     /// Runs a lane's auction as far as it can go. Returns what to wait for and until when, or
     /// nothing once every bid is in.
     pub(super) fn collect_bids(
@@ -158,21 +146,6 @@ impl Market {
         }
         self.announce(id, &call);
         self.collect_bids(id, suitable)
-    }
-
-    /// Asks models to bid on the next batch of tasks, unless they are busy with the last.
-    pub(super) fn hold_viewing(&mut self) {
-        if !self.auctions.viewings.is_empty() {
-            return;
-        }
-        for id in self.lanes.to_view(VIEWING_BATCH) {
-            self.draft.checkpoint();
-            let suitable = self.head_of(id).map(|task| self.screen(task).suitable);
-            if let Some(call) = self.first_call(id, &suitable.unwrap_or_default()) {
-                self.announce(id, &call);
-            }
-            self.lanes.wake(id);
-        }
     }
 
     pub(super) fn head_of(&self, id: LaneId) -> Option<&Task> {
@@ -205,73 +178,6 @@ impl Market {
                 skipped.map(|why| format!("no model was asked to bid: {why}"));
         }
         (!call.agents.is_empty()).then_some(call)
-    }
-
-    fn why_skip_model_bids(
-        &self,
-        task: &Task,
-        alike: u64,
-        able: usize,
-        appraisers: &[&Profile],
-    ) -> Option<&'static str> {
-        let funds = self.funds(task);
-        let calls: Money = appraisers
-            .iter()
-            .map(|profile| allowance(task, profile).1)
-            .sum();
-        let size = Size::of_next_attempt(task);
-        let work = appraisers
-            .iter()
-            .map(|profile| pricing::quote(profile, size))
-            .min();
-        if able < 2 {
-            Some("fewer than two agents are eligible")
-        } else if alike > 1 {
-            Some("the task was queued before a model bidder joined")
-        } else if task.is_errand() {
-            Some("reviews and ballots take standing bids")
-        } else if task.spec.prompt.blob.is_some() {
-            Some("the prompt is over 32 KiB")
-        } else if !funds.covers_now(calls + work.unwrap_or_default()) {
-            Some("too little budget is left for a call to each bidder")
-        } else if funds
-            .turns
-            .is_some_and(|turns| turns as usize <= appraisers.len())
-        {
-            Some("too few of max_turns are left for a call to each bidder")
-        } else {
-            None
-        }
-    }
-
-    /// The next round of an open auction, for all but the lowest bidder.
-    fn undercutting_call(&mut self, id: LaneId) -> Option<Call> {
-        let (bids, task) = (&self.lanes.get(id)?.bids, self.head_of(id)?);
-        let goes_on = bids.open_rounds == 0 || bids.prices_moved;
-        if !self.policy(task).is_open_auction() || bids.open_rounds + 1 >= OPEN_ROUNDS || !goes_on {
-            return None;
-        }
-        let quotes = bids
-            .offers()
-            .filter_map(|(agent, offer)| Some((self.quote_of(task, agent, offer)?, agent)));
-        let (lowest, leader) = quotes.min()?;
-        let agents: Vec<_> = bids
-            .offers()
-            .map(|(id, _)| id)
-            .filter(|&id| id != leader)
-            .collect();
-        let bids = &mut self.lanes.get_mut(id)?.bids;
-        (bids.open_rounds, bids.prices_moved) = (bids.open_rounds + 1, false);
-        (!agents.is_empty()).then_some(Call {
-            agents,
-            with_viewing: false,
-            price_to_beat: Some(lowest),
-        })
-    }
-
-    fn quote_of(&self, task: &Task, agent: AgentId, offer: &Offer) -> Option<Money> {
-        let profile = &self.roster.get(agent)?.profile;
-        Some(pricing::price(&offer.tariff, profile, Size::of_next_attempt(task), None).quote)
     }
 
     fn announce(&mut self, id: LaneId, call: &Call) {
@@ -399,24 +305,6 @@ impl Market {
         self.lanes.wake(id);
     }
 
-    /// In a later round only the price can change, and only downwards.
-    fn undercut(&mut self, id: LaneId, bidder: AgentId, offer: Offer) -> Option<()> {
-        let task = self.head_of(id)?;
-        let Said::Offer(old) = self.lanes.get(id)?.bids.said(bidder)? else {
-            return None;
-        };
-        let lowered = Offer {
-            tariff: offer.tariff,
-            ..old.clone()
-        };
-        if self.quote_of(task, bidder, &lowered) < self.quote_of(task, bidder, old) {
-            let bids = &mut self.lanes.get_mut(id)?.bids;
-            bids.answers.get_mut(&bidder)?.said = Said::Offer(lowered);
-            bids.prices_moved = true;
-        }
-        Some(())
-    }
-
     fn note_answer(&mut self, id: LaneId, bidder: AgentId, said: Said, was_viewing: bool) {
         let is_open = self
             .head_of(id)
@@ -478,28 +366,6 @@ impl Market {
             self.end_model_bids(round.task);
         }
     }
-
-    /// Frees what was set aside for a task's model bids.
-    pub(super) fn end_model_bids(&mut self, number: TaskNumber) {
-        if self
-            .book
-            .task(number)
-            .is_some_and(|task| !task.bid_reserve.is_zero())
-        {
-            self.record(number, Change::BidsCalled(BidsCalled::default()));
-            self.lanes.offer_money();
-        }
-    }
-}
-
-/// What asking an agent's model about a task costs: for the prompt as expected, and at most.
-fn allowance(task: &Task, profile: &Profile) -> (Money, Money) {
-    let excerpt = task.spec.prompt.size().min(EXCERPT_BYTES as u64);
-    let size = Size::of_text(excerpt + BID_INSTRUCTION_BYTES).for_agent(profile);
-    (
-        profile.tariff.price(size.tokens, 0),
-        profile.tariff.price(size.bound, BID_REPLY_TOKENS),
-    )
 }
 
 fn read_answer(answer: Option<bid::Answer>) -> Said {
