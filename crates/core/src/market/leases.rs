@@ -118,6 +118,7 @@ impl Market {
                 lease.stage = Stage::Accepted;
                 lease.expires_at = self.now + self.settings.timing.lease;
             }
+            None if self.dormant.contains(&ticket.task) => {}
             None => {
                 if let Some(agent) = self.roster.get(agent) {
                     self.draft

@@ -157,7 +157,10 @@ impl Market {
         for ticket in report.accepted {
             self.renew_lease(agent, &report.instance, ticket);
         }
-        self.take_results(agent, &report.instance, report.results);
+        // With no receipt, these are sent again until a market that wants them is up.
+        let mut results = report.results;
+        results.retain(|result| !self.dormant.contains(&result.ticket.task));
+        self.take_results(agent, &report.instance, results);
     }
 
     /// The reputation service has published these records.

@@ -62,7 +62,7 @@ impl Market {
         Ok(numbers.len() as u64)
     }
 
-    /// Settles a held task as its owner says. Saying again what has been done changes nothing.
+    /// Settles a held task as its owner says.
     pub fn rule(&mut self, account: &str, ruling: &Ruling, now: Timestamp) -> Result<(), Refusal> {
         self.advance(now);
         let slot = self.resolve(account, &ruling.target)?;
