@@ -29,6 +29,20 @@ async fn the_reviewed_task_is_revised_once_and_approved() {
 }
 
 #[tokio::test]
+async fn the_vote_is_forecast_by_its_ballots_and_written_out_by_its_winner() {
+    let sandbox = copy_of("vote");
+    let forecast = ask(&sandbox, &["run", "vote.json", "--dry-run"], 0)
+        .await
+        .remove(0);
+    assert_eq!(
+        (&forecast["cost"], &forecast["unserved"]),
+        (&json!(0.03), &json!(0))
+    );
+    ask(&sandbox, &["run", "vote.json", "--out", "out.csv"], 0).await;
+    assert!(sandbox.read("out.csv").ends_with(",0.03,Postgres\n"));
+}
+
+#[tokio::test]
 async fn the_vote_shows_as_a_bar_chart() {
     let run = copy_of("vote").tenderbus(&["run", "vote.json"]).await;
     let shown = run.exited(0).stdout;

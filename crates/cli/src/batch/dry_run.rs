@@ -8,6 +8,7 @@ use serde_json::json;
 use tenderbus_core::forecast::{Forecast, Share, Supply, forecast};
 use tenderbus_core::market::outlook::{self, Prospect};
 use tenderbus_core::reputation::Reputation;
+use tenderbus_core::vote::Poll;
 use tenderbus_proto::limits::MAX_INLINE;
 use tenderbus_proto::{AgentStatus, Body, List, Money, Overview, Span, Task, TaskSpec, Verdict};
 use tenderbus_service::config::Config;
@@ -39,6 +40,8 @@ struct Trial {
 
 struct Report {
     rows: usize,
+    /// Rows whose reviews and revisions will cost more than is forecast.
+    reviewed: usize,
     kept: usize,
     budget: Option<Budget>,
     forecast: Forecast,
@@ -60,9 +63,16 @@ pub async fn dry_run(app: &App, config: &Config, mut input: Input) -> Outcome {
         .map(|agent| history.prospect(agent, config))
         .collect();
     let supplies: Vec<_> = agents.iter().map(supply).collect();
-    let loads = outlook::loads(&input.file.tasks, &prospects, &config.market.defaults);
+    let tasks = std::mem::take(&mut input.file.tasks);
+    let (rows, reviewed) = (
+        tasks.len(),
+        tasks.iter().filter(|task| task.review.is_some()).count(),
+    );
+    let work: Vec<_> = tasks.into_iter().flat_map(calls_for).collect();
+    let loads = outlook::loads(&work, &prospects, &config.market.defaults);
     let report = Report {
-        rows: input.file.tasks.len() + history.kept,
+        rows: rows + history.kept,
+        reviewed,
         kept: history.kept,
         budget: Budget::of(&input, &history.overview),
         forecast: forecast(&loads, &supplies, &history.reputation),
@@ -75,6 +85,28 @@ pub async fn dry_run(app: &App, config: &Config, mut input: Input) -> Outcome {
     }
     output.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What agents are asked for a row: its task, or a ballot each if it is a vote.
+fn calls_for(mut row: TaskSpec) -> Vec<TaskSpec> {
+    let Some(vote) = row.vote.take() else {
+        return vec![row];
+    };
+    let poll = Poll {
+        vote: &vote,
+        question: &row.prompt.text,
+        options: &vote.options,
+    };
+    let ballot = |(place, voter): (usize, &String)| {
+        let mut ballot = TaskSpec {
+            prompt: poll.prompt(place).into(),
+            errand: Some(Box::default()),
+            ..row.clone()
+        };
+        ballot.terms.get_or_insert_default().agents = vec![voter.clone()];
+        ballot
+    };
+    vote.voters.iter().enumerate().map(ballot).collect()
 }
 
 /// Brings the rows into the form in which they would be submitted, and stores nothing.
@@ -229,6 +261,7 @@ impl Report {
             "seconds": is_timed.then(|| self.forecast.time().secs_f64()),
             "within_budget": self.budget.map(|budget| self.forecast.cost() <= budget.left()),
             "within_deadline": (is_timed || whole(*late) > 0).then_some(whole(*late) == 0),
+            "reviews_left_out": self.reviewed,
             "unserved": unserved,
             "late": whole(*late),
             "failed": whole(*failed),
@@ -287,6 +320,10 @@ impl Report {
         } = self.forecast;
         let troubles = [
             (unserved, "would find no agent"),
+            (
+                self.reviewed as u64,
+                "would also pay for peer review and any revisions, which this leaves out",
+            ),
             (
                 whole(late),
                 "would miss the deadline; add agents or slots, or give a later --deadline",

@@ -165,12 +165,13 @@ fn sheet_row<'a>(task: &'a Task, cells: &'a [String]) -> SheetRow<'a> {
         .output
         .as_ref()
         .filter(|_| matches!(task.state(), State::Done | State::Held));
+    let winner = task.tally.as_ref().map_or("", |tally| tally.winner());
     SheetRow {
         cells,
         state: task.state(),
         agent: task.agent().unwrap_or_default(),
         cost: task.cost,
-        output: accepted.map_or("", |body| body.text.trim_end()),
+        output: accepted.map_or(winner, |body| body.text.trim_end()),
     }
 }
 

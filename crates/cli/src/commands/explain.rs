@@ -12,6 +12,7 @@ use super::TaskArgs;
 use crate::app::{App, Outcome};
 use crate::market::failure;
 use crate::terminal::{Output, counted, one_line};
+use crate::verdicts;
 
 /// A heading, and how to fill the cell below it.
 type Column = (&'static str, fn(&Bid) -> String);
@@ -90,6 +91,7 @@ fn print(output: &mut Output, task: &Task, explanation: &Explanation) -> io::Res
     }
     match unfilled {
         Some(auction) => print_auction(output, "Last auction", auction),
+        None if task.tally.is_some() => verdicts::describe(output, task),
         None if attempts.is_empty() => output.line("No auction has been decided for it."),
         None => Ok(()),
     }

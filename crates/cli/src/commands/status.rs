@@ -78,6 +78,8 @@ async fn print_recent(client: &Client, list: List) -> Result<(), Failure> {
         .batches
         .iter()
         .filter(is_wanted)
+        // Reviews and ballots are in no batch, and count towards their parents' totals.
+        .filter(|batch| !batch.name.is_empty() || batch.totals != Totals::default())
         .take(RECENT_BATCHES);
     let mut rows: Vec<_> = batches
         .map(|batch| totals_row(&batch.name, &batch.totals))
