@@ -12,13 +12,14 @@ struct Machine(ContainerAsync<GenericImage>);
 
 impl Machine {
     async fn start() -> Self {
-        let disk = Mount::tmpfs_mount("/data")
+        let disk = Mount::tmpfs_mount("/tmp")
             .with_size_bytes(DISK_BYTES)
             .with_mode(0o1777);
         let container = GenericImage::new(IMAGE.0, IMAGE.1)
             .with_wait_for(WaitFor::message_on_stderr("The market is up"))
             .with_network("none")
             .with_mount(disk)
+            .with_working_dir("/tmp")
             .with_env_var("CONFIG", ECHO)
             .with_cmd([
                 "sh",

@@ -2,6 +2,7 @@
 //! a sync on every write. It is restarted if it dies, and it never outlives its host.
 
 mod child;
+mod disk;
 mod program;
 
 use std::fs::File;
@@ -225,12 +226,18 @@ async fn supervise(
     pid: watch::Sender<Option<u32>>,
     mut stopped: oneshot::Receiver<()>,
 ) {
+    let log = launch.log();
     loop {
         tokio::select! {
             _ = &mut stopped => return server.stop().await,
-            _ = server.process.wait() => {}
+            _ = server.process.wait() => {
+                tracing::warn!(log = %log.display(), "nats-server has stopped; starting it again");
+            }
+            () = disk::relieved(&log) => {
+                tracing::warn!("the disk has room again; restarting nats-server");
+                server.stop().await;
+            }
         }
-        tracing::warn!(log = %launch.log().display(), "nats-server has stopped; starting it again");
         tokio::select! {
             _ = &mut stopped => return,
             restarted = restart(&launch) => server = restarted,
