@@ -183,7 +183,7 @@ async fn rubbish_on_any_subject_harms_no_service() {
     let payloads: [&[u8]; 6] = [
         b"",
         b"\xff\xff\xff",
-        b"{\"prompt\": 7}",
+        b"{\"prompt\": ",
         b"\x12\x00\x1a\x00\x22\x00",
         b"\x0a\xff\xff\xff\xff\x0f",
         &nested,

@@ -11,6 +11,9 @@ use crate::{Failure, Options, private};
 
 const PAUSE: Duration = Duration::from_millis(50);
 
+/// A broker can refuse good credentials while it is reloading its users.
+const RELOAD: Duration = Duration::from_secs(2);
+
 /// The contents of `connection.json`. It is not `Debug`, since it holds secrets.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Connection {
@@ -63,7 +66,7 @@ pub async fn connect(
     let started = Instant::now();
     let mut next_warning = Duration::from_secs(1);
     loop {
-        let absence = match try_connect(options, name).await? {
+        let absence = match try_connect(options, name, started.elapsed()).await? {
             Ok(bus) => return Ok(bus),
             Err(absence) => absence,
         };
@@ -82,7 +85,11 @@ pub async fn connect(
 }
 
 /// The inner error says why the broker is not there yet.
-async fn try_connect(options: &Options, name: &str) -> Result<Result<Bus, String>, Failure> {
+async fn try_connect(
+    options: &Options,
+    name: &str,
+    waited: Duration,
+) -> Result<Result<Bus, String>, Failure> {
     let url = match &options.nats {
         Some(url) => url.clone(),
         None => match Connection::read(&options.data).map_err(Failure::bad_input)? {
@@ -99,7 +106,7 @@ async fn try_connect(options: &Options, name: &str) -> Result<Result<Bus, String
     match Bus::connect(options.connect_options(&url, name)).await {
         Err(error @ ConnectError::Unreachable { .. }) => Ok(Err(error.to_string())),
         // A file that a dead host left behind may name a port that is now another broker's.
-        Err(error @ ConnectError::Denied(_)) if options.nats.is_none() => {
+        Err(error @ ConnectError::Denied(_)) if options.nats.is_none() || waited < RELOAD => {
             Ok(Err(error.to_string()))
         }
         connected => Ok(Ok(connected?)),

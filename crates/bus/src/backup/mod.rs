@@ -42,6 +42,6 @@ pub struct Contents {
     pub entries: u64,
     /// Pieces of large bodies.
     pub chunks: u64,
-    /// Messages on `tenderbus.submit` that no solicitor had read.
+    /// Messages on `tenderbus.submit` that were still in its stream.
     pub waiting: u64,
 }

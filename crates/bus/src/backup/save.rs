@@ -14,7 +14,7 @@ use super::archive::{Kind, Record, Writer};
 use super::{BackupError, Contents};
 use crate::storage::{CHUNKS, INTAKE, journal_name};
 use crate::stream::Stream;
-use crate::{Snapshot, Storage, StorageError, journal, subject};
+use crate::{Snapshot, Storage, StorageError, intake, journal, subject};
 
 /// Writes a backup that holds everything that was acknowledged before it began.
 pub async fn save(storage: &Storage, file: impl Write) -> Result<Contents, BackupError> {
@@ -46,8 +46,13 @@ async fn copy_stream(
         && let Some(stored) = stream.next_on(">", after).await?
     {
         after = stored.sequence;
+        // A sender may have left a wildcard in an account's name, and no fence can stand on that.
+        let subject = match kind {
+            Kind::Posted => subject::submit(&intake::account_of(&stored.subject)),
+            _ => stored.subject.to_string(),
+        };
         archive.write(&Record {
-            subject: stored.subject.to_string(),
+            subject,
             payload: stored.payload,
             ..Record::new(kind, 0, after)
         })?;

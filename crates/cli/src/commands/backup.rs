@@ -109,7 +109,7 @@ fn report(app: &App, done: &str, contents: Contents) -> Outcome {
     let mut output = Output::new();
     match app.json {
         true => output.json(&contents)?,
-        false => output.line(format_args!("{done}. Journal entries: {entries}; chunks: {chunks}; published tasks not yet read: {waiting}."))?,
+        false => output.line(format_args!("{done}. Journal entries: {entries}; chunks: {chunks}; published tasks in the intake: {waiting}."))?,
     }
     output.flush()?;
     Ok(ExitCode::SUCCESS)
