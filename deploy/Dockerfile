@@ -3,6 +3,7 @@ ARG BUILDER=rust:1.95-trixie
 ARG BASE=debian:trixie-slim
 
 FROM ${BUILDER} AS build
+LABEL tenderbus.stage=build
 WORKDIR /src
 COPY . .
 # The context is either the repository, or a folder `prebuilt` of binaries from the host.

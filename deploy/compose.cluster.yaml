@@ -12,8 +12,10 @@ x-node: &node
   logging:
     driver: json-file
     options: { max-size: 10m, max-file: "3" }
+  # The full check also fails while a node that came back is behind on the cluster's metadata,
+  # which on 2.10 can last although the node serves its streams.
   healthcheck:
-    test: [CMD, tenderbus, probe, "http://127.0.0.1:8222/healthz"]
+    test: [CMD, tenderbus, probe, "http://127.0.0.1:8222/healthz?js-server-only=true"]
     interval: 5s
 
 x-mounts:

@@ -21,7 +21,7 @@ const CONFIG: &str = r#"
 [[agent]]
 name = "worker"
 domains = ["work"]
-command = ["sh", "-c", "sleep 0.1; cat"]
+command = ["sh", "-c", "echo $TENDERBUS_TASK_ID; exec sleep 0.1"]
 price = { task = 0.001 }
 slots = 6
 "#;
@@ -51,7 +51,17 @@ async fn nothing_is_lost_or_settled_twice() {
     let idle =
         |name| format!("[[agent]]\nname = \"{name}\"\ndomains = [\"{name}\"]\necho = true\n");
     let config = ["echo", "calculator", "local"].map(idle).concat() + CONFIG;
-    let stack = Stack::up("cluster", Some(&config)).await;
+    let stack = Stack::new("cluster", Some(&config));
+    stack
+        .compose(&[
+            "up",
+            "--detach",
+            "--scale",
+            "echo=0",
+            "--scale",
+            "calculator=0",
+        ])
+        .await;
     stack.healthy().await;
     print!(
         "{}",
@@ -82,11 +92,16 @@ async fn nothing_is_lost_or_settled_twice() {
                 before + MEANWHILE < TASKS,
                 "the tasks ran out before the faults did"
             );
+            println!("{part:?} {fault:?} with {before} done");
             let began = Timestamp::now();
             inflict(&stack, &victim, fault).await;
             done(&bus, totals(&bus).await.done + MEANWHILE).await;
             mend(&stack, &victim, fault).await;
             stack.healthy().await;
+            eventually("three current replicas", async || {
+                journal_leader(&bus).await
+            })
+            .await;
             outages.push((part, fault, began..Timestamp::now()));
         }
     }
