@@ -249,7 +249,7 @@ fn workspace_setback(error: workspace::Error) -> Setback {
     match error {
         workspace::Error::BadEdits(why) => Setback::failed(why),
         workspace::Error::NotRun(error) => not_run(error),
-        // The agent is sound, and can go on with tasks that have other workspaces or none.
+        // A fetch can fail for a moment, so the circuit opens only if it keeps failing.
         other => Setback::new(Ending::TryAgain, other),
     }
 }
