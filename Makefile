@@ -59,19 +59,20 @@ demo: tools ## See three agents of different skill and price do 120 checked task
 	cd target/demo && ../release/tenderbus run tasks.csv
 	cd target/demo && ../release/tenderbus reputation
 
+# These two wait on a model and on Python, so an optimised build would only be slower to make.
 demo-llm: tools ## Do real tasks with a small model under Ollama, beside a command agent
-	cargo build --release --package tenderbus
+	cargo build --workspace --bin tenderbus
 	rm -rf target/demo-llm && cp -R examples/llm target/demo-llm
 	cd target/demo-llm && ../../scripts/with-ollama sh -ec '\
 		sed "s|http://localhost:11434/v1|$$MODEL_URL|" tenderbus.toml > local.toml; \
-		../release/tenderbus run tasks.jsonl --config local.toml'
+		../debug/tenderbus run tasks.jsonl --config local.toml'
 
 demo-backlog: tools ## Have three command agents fix the bugs of a small git repository
-	cargo build --release --package tenderbus
+	cargo build --workspace --bin tenderbus
 	rm -rf target/demo-backlog && cp -R examples/backlog target/demo-backlog
 	cd target/demo-backlog/project && git init --quiet && git add --all && \
 		git -c user.name=demo -c user.email=demo@example.com commit --quiet --message 'Add stats'
-	cd target/demo-backlog && ../release/tenderbus run issues.jsonl --out patches
+	cd target/demo-backlog && ../debug/tenderbus run issues.jsonl --out patches
 
 test-llm: tools ## Run the tests that need a real model, under Ollama
 	scripts/with-ollama cargo test --workspace --test suite real_model -- --ignored --test-threads 1
