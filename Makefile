@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: demo simulate demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
+.PHONY: bench-gateway demo simulate demo-llm demo-backlog test-llm help build tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
@@ -43,6 +43,15 @@ bench: tools ## Measure `tenderbus run` beside a plain JetStream work queue
 	cargo build --release --workspace --bins
 	TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench
 
+bench-gateway: tools target/litellm/ready ## Measure the gateway beside LiteLLM's proxy
+	cargo build --release --workspace --bins
+	ulimit -n 8192 && TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench gateway target/litellm/bin/litellm
+
+target/litellm/ready:
+	python3 -m venv target/litellm
+	target/litellm/bin/pip install --quiet --disable-pip-version-check 'litellm[proxy]==1.108.22'
+	@touch $@
+
 image: build ## Build the image tenderbus:local; FROM=source compiles it inside Docker
 	scripts/build-image $(if $(filter host,$(FROM)),target/release)
 
@@ -74,7 +83,7 @@ demo-backlog: tools ## Have three command agents fix the bugs of a small git rep
 		git -c user.name=demo -c user.email=demo@example.com commit --quiet --message 'Add stats'
 	cd target/demo-backlog && ../debug/tenderbus run issues.jsonl --out patches
 
-test-llm: tools ## Run the tests that need a real model, under Ollama
+test-llm: tools venv ## Run the tests that need a real model, under Ollama
 	scripts/with-ollama cargo test --workspace --test suite real_model -- --ignored --test-threads 1
 
 lint: venv ## Check formatting, clippy, ruff and mypy

@@ -1,8 +1,10 @@
 //! Generates the message types from the schemas under `proto/`.
 
 use std::error::Error;
-use std::fs;
+use std::path::PathBuf;
+use std::{env, fs};
 
+use prost::Message;
 use prost_types::FileDescriptorSet;
 use prost_types::field_descriptor_proto::{Label, Type};
 
@@ -13,6 +15,7 @@ const NEWTYPES: [&str; 4] = ["Money", "Span", "TaskNumber", "Timestamp"];
 const BOXED: &[&str] = &[
     "Attempt.appraisal",
     "Attempt.request",
+    "Award.relay",
     "Body.blob",
     "Event.change.awarded",
     "Event.change.charged",
@@ -25,6 +28,7 @@ const BOXED: &[&str] = &[
     "Task.diff",
     "Task.tally",
     "TaskSpec.errand",
+    "TaskSpec.relay",
     "TaskSpec.review",
     "TaskSpec.terms",
     "TaskSpec.vote",
@@ -37,6 +41,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .collect::<Result<Vec<_>, std::io::Error>>()?;
     files.sort();
     let mut descriptors = protox::compile(files, ["schemas"])?;
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     unwrap_plain_fields(&mut descriptors);
 
     let mut config = prost_build::Config::new();

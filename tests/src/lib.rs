@@ -8,6 +8,7 @@
     reason = "a harness reports by panicking"
 )]
 
+mod api;
 mod binaries;
 mod history;
 mod plain;
@@ -18,6 +19,7 @@ mod stack;
 mod tasks;
 mod waiting;
 
+pub use api::{Answer, Api};
 pub use binaries::{binary, python, repository};
 pub use history::History;
 pub use plain::plain_client;

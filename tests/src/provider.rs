@@ -30,6 +30,8 @@ pub struct Request {
     pub number: usize,
     /// When it came.
     pub at: SystemTime,
+    /// Where it was sent.
+    pub path: String,
     /// Its `Authorization` header, or empty.
     pub authorization: String,
     /// Its JSON.
@@ -154,6 +156,8 @@ async fn serve(
     let mut stream = BufReader::new(stream);
     let (mut length, mut authorization) = (0, String::new());
     let mut lines = (&mut stream).lines();
+    let first = lines.next_line().await?.unwrap_or_default();
+    let path = first.split(' ').nth(1).unwrap_or_default().to_owned();
     while let Some(line) = lines.next_line().await?.filter(|line| !line.is_empty()) {
         match line.split_once(": ") {
             Some(("content-length", value)) => length = value.parse().unwrap(),
@@ -170,6 +174,7 @@ async fn serve(
         requests.push(Request {
             number,
             at,
+            path,
             authorization,
             body,
         });

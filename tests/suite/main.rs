@@ -17,6 +17,7 @@ mod commands;
 mod containers;
 mod crashes;
 mod examples;
+mod gateway;
 mod leases;
 mod models;
 mod operations;

@@ -15,6 +15,7 @@ pub(crate) const BUCKET: &str = "KV_tenderbus";
 pub(crate) const INTAKE: &str = "tenderbus_intake";
 pub(crate) const CHUNKS: &str = "tenderbus_chunks";
 pub(crate) const SNAPSHOTS: &str = "tenderbus_snapshots";
+pub(crate) const KEYS_STREAM: &str = "tenderbus_keys";
 
 const KEYS: &str = "$KV.tenderbus";
 pub(crate) const SHAPE_KEY: &str = "$KV.tenderbus.shape";
@@ -168,7 +169,7 @@ pub(crate) fn journal_name(shard: u32) -> String {
     format!("tenderbus_journal_{shard}")
 }
 
-fn config(name: &str, subjects: &[&str], shape: Shape) -> Config {
+pub(crate) fn config(name: &str, subjects: &[&str], shape: Shape) -> Config {
     Config {
         name: name.to_owned(),
         subjects: subjects.iter().map(|&subject| subject.to_owned()).collect(),
@@ -202,6 +203,7 @@ pub(crate) fn stream_configs(shape: Shape) -> Vec<Config> {
             ..config(CHUNKS, &[&format!("{}.>", chunks::ROOT)], shape)
         },
         config(SNAPSHOTS, &[&format!("{}.>", snapshots::ROOT)], shape),
+        crate::shelf::config(KEYS_STREAM, "keys", shape),
     ];
     configs.extend(
         (0..shape.shards)

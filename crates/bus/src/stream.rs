@@ -124,6 +124,12 @@ impl Stream {
         }
     }
 
+    pub(crate) async fn reconfigure(&self, config: &Config) -> Result<(), StorageError> {
+        let request = json!(config);
+        let updated = self.retry(|| self.try_api::<Value>("STREAM.UPDATE", &request));
+        updated.await.map(drop)
+    }
+
     pub(crate) async fn exists(&self) -> Result<bool, StorageError> {
         self.call_if_present("STREAM.INFO").await
     }

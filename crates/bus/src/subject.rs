@@ -116,6 +116,21 @@ pub fn jobs(desk: &str) -> String {
     format!("tenderbus.jobs.{}", token(desk))
 }
 
+/// The winners of one gateway's requests, and its answers that are due to be checked.
+pub fn gateway_jobs(gateway: &str) -> String {
+    format!("tenderbus.jobs.gateway.{}", token(gateway))
+}
+
+/// An agent's side of its exchanges with one gateway.
+pub fn relay(agent: &str, gateway: &str) -> String {
+    format!("tenderbus.relay.{}.{}", token(agent), token(gateway))
+}
+
+/// Every agent's side of its exchanges with one gateway.
+pub fn all_relays(gateway: &str) -> String {
+    format!("tenderbus.relay.*.{}", token(gateway))
+}
+
 /// A desk's findings for a shard.
 pub fn findings(desk: &str, shard: u32) -> String {
     format!("tenderbus.findings.{}.{shard}", token(desk))
@@ -146,12 +161,16 @@ pub fn journal(shard: u32) -> String {
     format!("tenderbus.journal.{shard}")
 }
 
-/// The agent that a heartbeat, report, orders, chunk or child subject names.
+/// The agent that a heartbeat, report, orders, chunk, relay or child subject names.
 pub fn agent_of(subject: &str) -> Option<String> {
     match tokens(subject).as_slice() {
-        [_, "heartbeat" | "report" | "orders" | "chunk", agent, ..] | [_, "child", _, agent] => {
-            name(agent)
-        }
+        [
+            _,
+            "heartbeat" | "report" | "orders" | "chunk" | "relay",
+            agent,
+            ..,
+        ]
+        | [_, "child", _, agent] => name(agent),
         _ => None,
     }
 }

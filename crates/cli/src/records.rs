@@ -19,14 +19,7 @@ pub struct Fetched(pub Box<Task>);
 
 impl Fetched {
     pub async fn new(client: &Client, mut task: Box<Task>) -> Result<Self, Failure> {
-        for body in [task.output.as_mut(), task.diff.as_deref_mut()]
-            .into_iter()
-            .flatten()
-        {
-            if body.blob.is_some() {
-                *body = client.text(body).await.map_err(failure)?.into();
-            }
-        }
+        client.fetch_texts(&mut task).await.map_err(failure)?;
         Ok(Self(task))
     }
 

@@ -250,7 +250,17 @@ impl Client {
         wallet: impl Into<String>,
         amount: Money,
     ) -> Result<Overview, Error> {
-        let (wallet, key) = (wallet.into(), uuid::Uuid::new_v4().to_string());
+        let key = uuid::Uuid::new_v4().to_string();
+        self.deposit_once(wallet.into(), amount, key).await
+    }
+
+    /// The same, unless a recent deposit had this `key`.
+    pub async fn deposit_once(
+        &self,
+        wallet: String,
+        amount: Money,
+        key: String,
+    ) -> Result<Overview, Error> {
         self.line
             .overview_after(Request::Deposit(Deposit {
                 wallet,
@@ -263,6 +273,17 @@ impl Client {
     /// The text of a prompt or a result, wherever it is kept.
     pub async fn text(&self, body: &Body) -> Result<String, Error> {
         bodies::load(&self.line.bus, &self.line.chunks, body).await
+    }
+
+    /// Puts the text of a record's stored result and diff into the record.
+    pub async fn fetch_texts(&self, task: &mut Task) -> Result<(), Error> {
+        let bodies = [task.output.as_mut(), task.diff.as_deref_mut()];
+        for body in bodies.into_iter().flatten() {
+            if body.blob.is_some() {
+                *body = self.text(body).await?.into();
+            }
+        }
+        Ok(())
     }
 
     /// `text` as a body: inline if it is short, and otherwise stored.

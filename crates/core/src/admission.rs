@@ -83,7 +83,7 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 pub fn validate(spec: &mut TaskSpec, catalog: &Catalog) -> Result<(), Invalid> {
     at_most("the id", spec.id.len() as u64, MAX_ID)?;
     spec.domain = domain::normalize(&spec.domain)?;
-    if spec.prompt.blob.is_none() && spec.prompt.text.trim().is_empty() {
+    if spec.prompt.blob.is_none() && spec.prompt.text.trim().is_empty() && spec.relay.is_none() {
         return Err(Invalid::NoPrompt);
     }
     validate_body("the prompt", &spec.prompt)?;

@@ -1,7 +1,9 @@
 //! The files that users of tenderbus write, and the JSON that they read.
 
+pub mod event;
 pub mod explanation;
 mod number;
+pub mod overview;
 mod problem;
 mod record;
 mod review;
@@ -19,7 +21,7 @@ mod vote;
 
 pub use problem::{Problem, Refused};
 pub use record::Record;
-pub use task::task_from_json;
+pub use task::{request_options, task_from_json};
 pub use template::Template;
 pub use text::decode;
 pub use value::{Fault, Field, nearest, unknown_name};

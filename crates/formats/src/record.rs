@@ -69,7 +69,8 @@ impl<'a> Record<'a> {
             state: task.state().name(),
             verified: task.verified,
             agent: task.agent(),
-            output,
+            // A gateway's caller alone has had the answer.
+            output: output.filter(|_| !task.is_relayed()),
             cost: task.cost.dollars(),
             reason: task.reason.as_ref().map(ReasonRecord::new),
             attempts: task.attempts.iter().map(AttemptRecord::new).collect(),

@@ -40,6 +40,21 @@ pub fn task_from_json(json: &[u8]) -> Result<TaskSpec, Fault> {
     Ok(task)
 }
 
+/// Reads the `tenderbus` object of a gateway's request: a domain, a check and terms.
+pub fn request_options(json: &str) -> Result<TaskSpec, Fault> {
+    let fields = Field::all_in(json).map_err(|_| Fault::new("`tenderbus` must be an object"))?;
+    let known = [["domain", "check"].as_slice(), &terms::NAMES].concat();
+    let mut task = TaskSpec::default();
+    for field in &fields {
+        if !known.contains(&field.name()) {
+            return Err(unknown_name("option", field.name(), &known));
+        }
+        set(&mut task, field)?;
+    }
+    schema_of(&task).map_or(Ok(()), check_schema)?;
+    Ok(task)
+}
+
 pub(crate) fn check_prompt(task: &TaskSpec) -> Result<(), Fault> {
     if task.prompt.text.trim().is_empty() {
         return Err(Fault::new(r#"no "prompt"; every task needs one"#));

@@ -56,7 +56,7 @@ impl Chat {
 
     /// The system prompt, with the schema spelled out: llama.cpp and Ollama never show the model
     /// its response format, and DeepSeek's JSON mode needs the word in the prompt.
-    fn instructions(&self) -> String {
+    pub(crate) fn instructions(&self) -> String {
         let Some(schema) = &self.schema else {
             return self.system.clone();
         };

@@ -1,14 +1,17 @@
 //! One model on one server.
 
+mod passage;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use reqwest::Response;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
+pub use self::passage::{Arriving, Passage};
 use crate::dialect::{Dialect, Format};
-use crate::transport::{End, Transport, read_events, too_large};
-use crate::{Chat, Fault, FaultKind, LimitField, SetupError, Transcript};
+use crate::transport::{Transport, read_events, too_large};
+use crate::{Chat, Fault, LimitField, SetupError, Transcript};
 
 const MAX_CONTENT: usize = 32 << 20;
 
@@ -67,18 +70,23 @@ impl Client {
         transcript.under_way = true;
         let Ok(outcome) = tokio::time::timeout(chat.timeout, self.call(chat, transcript)).await
         else {
-            let message = format!("timed out after {:?}", chat.timeout);
-            return Err(Fault::new(FaultKind::TimedOut, message));
+            return Err(Fault::timed_out(chat.timeout));
         };
         transcript.under_way = outcome.is_ok();
-        outcome.map_err(|fault| match &self.endpoint.key {
+        outcome.map_err(|fault| self.discreet(fault))
+    }
+
+    fn discreet(&self, fault: Fault) -> Fault {
+        match &self.endpoint.key {
             Some(key) => fault.without(key.expose_secret()),
             None => fault,
-        })
+        }
     }
 
     async fn call(&self, chat: &Chat, transcript: &mut Transcript) -> Result<(), Fault> {
-        let response = self.negotiate(chat).await?;
+        let response = self
+            .negotiate(chat, |dialect| self.body(dialect, chat))
+            .await?;
         let mut has_choices = false;
         let end = read_events(response, |event| {
             has_choices |= event["choices"].get(0).is_some();
@@ -89,24 +97,19 @@ impl Client {
             Fault::within(&event).map_or(Ok(()), Err)
         })
         .await?;
-
-        // Servers send `finish_reason`, `[DONE]` or both. With neither, the rest is missing.
-        let problem = if end == End::Silent && transcript.finish_reason.is_none() {
-            "the stream was cut before the answer ended"
-        } else if !has_choices {
-            "the provider's reply holds no completion"
-        } else {
-            return Ok(());
-        };
-        Err(Fault::new(FaultKind::Provider, problem))
+        end.verify(has_choices, transcript)
     }
 
     /// Sends the request, in another dialect each time that the server objects to its form.
-    async fn negotiate(&self, chat: &Chat) -> Result<Response, Fault> {
+    async fn negotiate(
+        &self,
+        chat: &Chat,
+        body: impl Fn(Dialect) -> Map<String, Value>,
+    ) -> Result<Response, Fault> {
         let mut dialect = self.dialect_for(chat);
         let mut refused = Vec::new();
         loop {
-            let refusal = match self.transport.post(&self.body(dialect, chat)).await {
+            let refusal = match self.transport.post(&body(dialect)).await {
                 Ok(response) => {
                     if !refused.is_empty() {
                         let schema = chat.schema.clone();

@@ -110,7 +110,7 @@ impl Format {
         }
     }
 
-    fn field(self, schema: &Value) -> Option<Value> {
+    pub fn field(self, schema: &Value) -> Option<Value> {
         match self {
             Self::Schema => Some(json!({
                 "type": "json_schema",

@@ -24,6 +24,11 @@ pub struct Fault {
     pub kind: FaultKind,
     /// How long the server asked to be left alone.
     pub retry_after: Option<Duration>,
+    /// The HTTP status, if it was not a success.
+    pub status: Option<u16>,
+    /// The provider's own name for the fault.
+    pub code: Option<String>,
+    /// In our own words up to the first colon, and then in the provider's.
     message: String,
     /// The body of a response that may object to the request's form, in lower case.
     objection: Objection,
@@ -61,9 +66,20 @@ impl Fault {
         Self {
             kind,
             retry_after: None,
+            status: None,
+            code: None,
             message: message.into(),
             objection: Objection::default(),
         }
+    }
+
+    pub(crate) fn timed_out(after: Duration) -> Self {
+        Self::new(FaultKind::TimedOut, format!("timed out after {after:?}"))
+    }
+
+    /// What went wrong, with nothing that the provider said.
+    pub fn gist(&self) -> &str {
+        self.message.split(": ").next().unwrap_or_default()
     }
 
     /// Reads a response whose status is not a success.
@@ -83,6 +99,8 @@ impl Fault {
         Self {
             kind,
             retry_after,
+            status: Some(status),
+            code: error.0["code"].as_str().map(String::from),
             message: format!("{meaning} (HTTP {status}): {}", error.message()),
             objection: Objection(may_object.then(|| body.to_lowercase())),
         }
@@ -108,6 +126,7 @@ impl Fault {
 
     pub(crate) fn without(mut self, secret: &str) -> Self {
         self.message = self.message.replace(secret, "[key]");
+        self.code.take_if(|code| code.contains(secret));
         self
     }
 }

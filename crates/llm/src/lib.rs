@@ -11,13 +11,14 @@ mod chat;
 mod client;
 mod dialect;
 mod fault;
+pub mod history;
 mod sse;
 mod transcript;
 mod transport;
 
 pub use chat::{Attachment, Chat};
-pub use client::{Client, Endpoint};
+pub use client::{Arriving, Client, Endpoint, Passage};
 pub use dialect::LimitField;
 pub use fault::{Fault, FaultKind};
-pub use transcript::{Transcript, Usage, estimate_tokens};
+pub use transcript::{Transcript, Usage, estimate_tokens, text_bytes};
 pub use transport::{SetupError, http_client, root_cause};

@@ -12,6 +12,16 @@ pub fn estimate_tokens(bytes: usize) -> u64 {
     (bytes as u64).div_ceil(4)
 }
 
+/// The bytes of all the strings in a JSON value.
+pub fn text_bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(text_bytes).sum(),
+        Value::Object(fields) => fields.values().map(text_bytes).sum(),
+        _ => 0,
+    }
+}
+
 /// A reply as it arrives. It belongs to the caller, so a call that is dropped can still be billed.
 #[derive(Clone, Debug, Default)]
 pub struct Transcript {
@@ -23,6 +33,8 @@ pub struct Transcript {
     pub finish_reason: Option<String>,
     /// Whether the server may be at work on the request.
     pub(crate) under_way: bool,
+    /// How much came as tool calls, refusals, audio and further choices.
+    other_bytes: usize,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
 }
@@ -41,17 +53,28 @@ pub struct Usage {
 impl Transcript {
     /// The tokens to pay for. A call that was turned away used none.
     pub fn usage(&self, chat: &Chat) -> Usage {
-        let written = self.content.len() + self.reasoning_bytes;
+        self.usage_of(|| chat.estimated_tokens(), chat.max_output_tokens)
+    }
+
+    /// The same for any request, given a guess at its tokens and its cap on output.
+    pub fn usage_of(&self, guess: impl FnOnce() -> u64, cap: Option<u32>) -> Usage {
+        let written = self.content.len() + self.reasoning_bytes + self.other_bytes;
         if !self.under_way && written == 0 && self.input_tokens.is_none() {
             return Usage::default();
         }
-        let cap = chat.max_output_tokens.map_or(u64::MAX, u64::from);
+        let cap = cap.map_or(u64::MAX, u64::from);
         let output = || estimate_tokens(written).min(cap);
         Usage {
-            input: self.input_tokens.unwrap_or_else(|| chat.estimated_tokens()),
+            input: self.input_tokens.unwrap_or_else(guess),
             output: self.output_tokens.unwrap_or_else(output),
             estimated: self.input_tokens.is_none() || (self.output_tokens.is_none() && written > 0),
         }
+    }
+
+    /// Whether nothing but reasoning has come, and no filter is the cause.
+    pub fn is_blank(&self) -> bool {
+        let is_filtered = self.finish_reason.as_deref() == Some("content_filter");
+        self.content.is_empty() && self.other_bytes == 0 && !is_filtered
     }
 
     /// The server's count of the prompt, if no tokenizer could have got it so low. Ollama drops
@@ -76,6 +99,14 @@ impl Transcript {
         // Some servers send the same text under both names.
         let length = |field: &str| message[field].as_str().map_or(0, str::len);
         self.reasoning_bytes += length("reasoning").max(length("reasoning_content"));
+        let others =
+            ["tool_calls", "function_call", "refusal", "audio", "images"].map(|it| &message[it]);
+        let further = event["choices"].as_array().into_iter().flatten().skip(1);
+        self.other_bytes += others
+            .into_iter()
+            .chain(further)
+            .map(text_bytes)
+            .sum::<usize>();
         if let Some(reason) = choice["finish_reason"].as_str().filter(|it| !it.is_empty()) {
             self.finish_reason = Some(reason.to_owned());
         }

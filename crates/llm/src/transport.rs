@@ -1,9 +1,9 @@
 //! Posting a body to a server and reading its answer as JSON events.
 
 use std::error::Error;
-use std::iter;
 use std::net::IpAddr;
 use std::time::Duration;
+use std::{iter, mem};
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
 use crate::sse::Events;
-use crate::{Fault, FaultKind};
+use crate::{Fault, FaultKind, Transcript};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The largest event or unstreamed body: room for a 32 MiB answer with its escapes.
@@ -38,6 +38,20 @@ pub enum SetupError {
 pub(crate) enum End {
     Marked,
     Silent,
+}
+
+impl End {
+    /// Servers send `finish_reason`, `[DONE]` or both. With neither, the rest is missing.
+    pub fn verify(self, has_choices: bool, transcript: &Transcript) -> Result<(), Fault> {
+        let problem = if self == Self::Silent && transcript.finish_reason.is_none() {
+            "the stream was cut before the answer ended"
+        } else if !has_choices {
+            "the provider's reply holds no completion"
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(FaultKind::Provider, problem))
+    }
 }
 
 #[derive(Debug)]
@@ -87,7 +101,20 @@ impl Transport {
 
     /// Sends `body`, and returns the response if its status is a success.
     pub async fn post(&self, body: &Map<String, Value>) -> Result<Response, Fault> {
-        let sent = self.http.post(self.url.clone()).json(body).send().await;
+        self.post_to(self.url.clone(), body).await
+    }
+
+    /// The same, to the server's `embeddings` in place of its `chat/completions`.
+    pub async fn post_embedding(&self, body: &Map<String, Value>) -> Result<Response, Fault> {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop().pop().push("embeddings");
+        }
+        self.post_to(url, body).await
+    }
+
+    async fn post_to(&self, url: Url, body: &Map<String, Value>) -> Result<Response, Fault> {
+        let sent = self.http.post(url).json(body).send().await;
         let mut response = sent.map_err(|error| self.unsent(error))?;
         if response.status().is_success() {
             return Ok(response);
@@ -119,31 +146,63 @@ impl Transport {
 
 /// Passes each event of a stream to `take`, or the one body of a server that does not stream.
 pub(crate) async fn read_events(
-    mut response: Response,
+    response: Response,
     mut take: impl FnMut(Value) -> Result<(), Fault>,
 ) -> Result<End, Fault> {
-    let content_type = response.headers().get(CONTENT_TYPE);
-    if !content_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream")) {
-        let mut body = Vec::new();
-        read_body(&mut response, &mut body, MAX_EVENT).await?;
-        return take(parse(&body)?).map(|()| End::Marked);
+    let mut reader = Reader::new(response);
+    loop {
+        if let Some(end) = reader.read(&mut take).await? {
+            return Ok(end);
+        }
     }
-    let mut events = Events::default();
-    while let Some(bytes) = response.chunk().await.map_err(broken)? {
-        for data in events.push(&bytes) {
+}
+
+/// Reads a response's events, as much at a time as the network has brought.
+#[derive(Debug)]
+pub(crate) struct Reader {
+    response: Response,
+    /// Absent if the response is not a stream.
+    events: Option<Events>,
+}
+
+impl Reader {
+    pub fn new(response: Response) -> Self {
+        let content_type = response.headers().get(CONTENT_TYPE);
+        let is_stream =
+            content_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+        Self {
+            response,
+            events: is_stream.then(Events::default),
+        }
+    }
+
+    /// Passes the next events to `take`, and returns the end once that has come.
+    pub async fn read(
+        &mut self,
+        mut take: impl FnMut(Value) -> Result<(), Fault>,
+    ) -> Result<Option<End>, Fault> {
+        let Some(events) = &mut self.events else {
+            let mut body = Vec::new();
+            read_body(&mut self.response, &mut body, MAX_EVENT).await?;
+            return take(parse(&body)?).map(|()| Some(End::Marked));
+        };
+        let (arrived, end) = match self.response.chunk().await.map_err(broken)? {
+            Some(bytes) => (events.push(&bytes), None),
+            None => (
+                Vec::from_iter(mem::take(events).finish()),
+                Some(End::Silent),
+            ),
+        };
+        for data in arrived {
             if is_done(&data) {
-                return Ok(End::Marked);
+                return Ok(Some(End::Marked));
             }
             take(parse(&data)?)?;
         }
         if events.pending() > MAX_EVENT {
             return Err(too_large(MAX_EVENT));
         }
-    }
-    match events.finish() {
-        Some(data) if is_done(&data) => Ok(End::Marked),
-        Some(data) => take(parse(&data)?).map(|()| End::Silent),
-        None => Ok(End::Silent),
+        Ok(end)
     }
 }
 

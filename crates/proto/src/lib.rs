@@ -24,3 +24,6 @@ pub use prost::bytes::Bytes;
 pub use prost::{DecodeError, Message};
 pub use task::TaskNumber;
 pub use time::{Span, Timestamp};
+
+/// The schemas as an encoded `FileDescriptorSet`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

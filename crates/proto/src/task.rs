@@ -35,6 +35,11 @@ impl TaskSpec {
         expected.into_iter().chain([&mut self.prompt])
     }
 
+    /// Whether its result is checked, by the reviewer or by its gateway.
+    pub fn is_checked(&self) -> bool {
+        self.check.is_some() || self.relay.as_ref().is_some_and(|relay| relay.checked)
+    }
+
     /// A task with nothing but a prompt.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self {
@@ -70,6 +75,25 @@ impl Task {
     /// Whether it is the market's own: a review, a ballot or a tie-break.
     pub fn is_errand(&self) -> bool {
         self.spec.errand.is_some()
+    }
+
+    /// Whether it is a gateway's request, whose text the market never has.
+    pub fn is_relayed(&self) -> bool {
+        self.spec.relay.is_some()
+    }
+
+    /// Whether `agent` has had its go. A gateway's caller is waiting, so there a lost attempt
+    /// counts too, and the next bidder is tried at once.
+    pub fn has_used_up(&self, agent: &str) -> bool {
+        self.spent_attempts().any(|attempt| attempt.agent == agent)
+    }
+
+    /// The attempts whose agents may not try again.
+    pub fn spent_attempts(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|it| match it.verdict() {
+            Verdict::Lost => self.is_relayed(),
+            verdict => verdict == Verdict::Fail,
+        })
     }
 
     /// Whether it is a peer review of its parent.

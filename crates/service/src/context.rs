@@ -8,7 +8,7 @@ use tenderbus_core::settings::Mode;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Config;
-use crate::{Health, Metrics};
+use crate::{Health, Metrics, Site};
 
 /// A service's surroundings, the same in its own binary as under `tenderbus up`.
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub struct Context {
     pub health: Health,
     /// Where the service registers its metrics.
     pub metrics: Metrics,
+    /// Where the service mounts its HTTP routes.
+    pub site: Site,
 }
 
 impl Context {
@@ -43,6 +45,7 @@ impl Context {
             shutdown: CancellationToken::new(),
             health: Health::default(),
             metrics: Metrics::default(),
+            site: Site::default(),
         }
     }
 

@@ -142,6 +142,7 @@ impl<D: Desk> Tray<D> {
                 let message = Findings {
                     findings: findings.next().unwrap_or_default(),
                     in_hand: in_hand.next().unwrap_or_default(),
+                    ..Findings::default()
                 };
                 if message.findings.is_empty() && message.in_hand.is_empty() {
                     break;

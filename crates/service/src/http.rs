@@ -1,16 +1,18 @@
-//! `/healthz`, `/readyz` and `/metrics`, and a client for plain HTTP chores.
+//! `/healthz`, `/readyz`, `/metrics` and what services mount beside them, and a client for plain HTTP chores.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::serve::ListenerExt;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 
 use crate::Context;
 
@@ -50,13 +52,18 @@ impl Endpoints {
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(readiness))
             .route("/metrics", get(metrics))
+            .fallback(mounted)
             .with_state(endpoints.clone());
-        tokio::spawn(axum::serve(listener, router).into_future());
+        // A token must not wait for the acknowledgement of the one before it.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        tokio::spawn(axum::serve(listener, router.into_make_service()).into_future());
         Ok(endpoints)
     }
 
     /// Reports on this context from now on. Call it once its services have been enrolled.
     pub fn attach(&self, context: &Context) {
+        self.api_key.iter().for_each(|key| context.site.guard(key));
+        context.site.open_at(self.url());
         let ready = context.metrics.register("ready", "1 while /readyz says so");
         let _ = self.context.set((context.clone(), ready));
     }
@@ -67,13 +74,27 @@ impl Endpoints {
     }
 
     fn admits(&self, headers: &HeaderMap) -> bool {
-        let offered = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-        // Hashes are compared in constant time.
-        self.api_key
-            .as_ref()
-            .is_none_or(|key| offered.map(blake3::hash) == Some(blake3::hash(key.as_bytes())))
+        match self.context.get().map(|(context, _)| &context.site) {
+            Some(site) => {
+                !site.is_guarded() || bearer(headers).is_some_and(|it| site.is_operator(it))
+            }
+            // There are no metrics yet.
+            None => self.api_key.is_none(),
+        }
+    }
+}
+
+/// The token in an `Authorization: Bearer` header.
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = value.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+async fn mounted(State(endpoints): State<Endpoints>, request: Request) -> Response {
+    match endpoints.context.get() {
+        Some((context, _)) => context.site.routes().oneshot(request).await.into_response(),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "starting\n").into_response(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod broker;
+pub mod check;
 pub mod config;
 mod connection;
 mod context;
@@ -9,11 +10,13 @@ pub mod desk;
 mod failure;
 mod health;
 pub mod http;
+pub mod keys;
 pub mod logs;
 mod metrics;
 mod options;
 mod private;
 pub mod process;
+mod site;
 mod start;
 pub mod trace;
 pub mod workspace;
@@ -25,4 +28,5 @@ pub use health::Health;
 pub use metrics::Metrics;
 pub use options::{NoArgs, Options};
 pub use prometheus_client;
+pub use site::Site;
 pub use start::{main, on_signal};

@@ -21,7 +21,7 @@ const INTERRUPTED: i32 = 130;
 struct Arguments<A: clap::Args> {
     #[command(flatten)]
     own: A,
-    /// Serve /healthz, /readyz and /metrics on HOST:PORT
+    /// Serve /healthz, /readyz, /metrics and the service's own routes on HOST:PORT
     #[arg(long, value_name = "ADDR", env = "TENDERBUS_HTTP")]
     http: Option<String>,
     #[command(flatten)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenderbus_client::bidder::{Bidder, Job, Meter, Outcome};
+use tenderbus_client::bidder::{Bidder, Job, Line, Meter, Mishap, Outcome};
 use tenderbus_proto::{Award, Ending, Lot, Money, Offer};
 use tenderbus_service::config::{AgentConfig, Worker};
 use tenderbus_service::trace;
@@ -38,6 +38,14 @@ impl Agent {
         };
         Ok(Self { config, kind })
     }
+
+    async fn perform(&self, job: Job, meter: &mut Meter) -> Outcome {
+        match &self.kind {
+            Kind::Echo => Ok(job.prompt.into()),
+            Kind::Command(program) => program.work(&self.config, job, meter).await,
+            Kind::Model(model) => model.work(&self.config, job, meter).await,
+        }
+    }
 }
 
 impl Bidder for Agent {
@@ -54,11 +62,7 @@ impl Bidder for Agent {
 
     async fn work(&self, job: Job, meter: &mut Meter) -> Outcome {
         let _step = trace::work(&self.config.name, &job.award);
-        let outcome = match &self.kind {
-            Kind::Echo => Ok(job.prompt.into()),
-            Kind::Command(program) => program.work(&self.config, job, meter).await,
-            Kind::Model(model) => model.work(&self.config, job, meter).await,
-        };
+        let outcome = self.perform(job, meter).await;
         if let Err(setback) = &outcome
             && matches!(setback.ending, Ending::Broken | Ending::Unreachable)
         {
@@ -69,6 +73,17 @@ impl Bidder for Agent {
             );
         }
         outcome
+    }
+
+    /// Nothing is logged here, since a setback may quote the request.
+    async fn relay(&self, award: Award, line: &mut Line, meter: &mut Meter) -> Result<(), Mishap> {
+        match &self.kind {
+            Kind::Model(model) => model.relay(&self.config, award, line, meter).await,
+            _ => {
+                line.answer_as_text(award, |job| self.perform(job, meter))
+                    .await
+            }
+        }
     }
 
     async fn appraise(&self, lots: &[Lot], cost: &mut Money) -> Vec<Result<Offer, String>> {

@@ -1,5 +1,7 @@
 //! An agent that asks a model.
 
+mod relay;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tenderbus_client::bidder::{File, Job, Meter, Outcome, Setback};
@@ -123,10 +125,14 @@ impl Model {
 /// Lowers the cap on output to what the window leaves, since vLLM refuses a cap that does not fit.
 pub(crate) fn fit_window(chat: &mut Chat, window: Option<u32>) {
     let Some(window) = window else { return };
-    // A quarter more than the estimate allows for text that takes more tokens than most.
-    let left = u64::from(window).saturating_sub(chat.estimated_tokens() * 5 / 4) as u32;
-    let left = left.max(window / 8).max(1);
+    let left = room_for_output(window, chat.estimated_tokens());
     chat.max_output_tokens = Some(chat.max_output_tokens.map_or(left, |cap| cap.min(left)));
+}
+
+fn room_for_output(window: u32, input_tokens: u64) -> u32 {
+    // A quarter more than the estimate allows for text that takes more tokens than most.
+    let left = u64::from(window).saturating_sub(input_tokens * 5 / 4) as u32;
+    left.max(window / 8).max(1)
 }
 
 fn attachment(file: File) -> Attachment {

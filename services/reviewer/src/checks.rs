@@ -5,13 +5,10 @@ use std::time::Duration;
 
 use tenderbus_bus::Chunks;
 use tenderbus_proto::{Body, Task};
+use tenderbus_service::check::Objection::Broken;
+use tenderbus_service::check::{Commands, Judgement, Matcher, Objection};
 use tenderbus_service::config::Config;
 use tokio::sync::Semaphore;
-
-use crate::commands::Commands;
-use crate::matching::Matcher;
-use crate::objection::Objection::Broken;
-use crate::objection::{Judgement, Objection};
 
 /// The pauses before a broken check is tried again. After the last try the task is held.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];

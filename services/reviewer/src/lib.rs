@@ -1,20 +1,16 @@
 //! Judges the results of tasks.
 
-mod cache;
 mod checks;
-mod commands;
-mod matching;
-mod objection;
 mod peers;
 
 use tenderbus_bus::Storage;
 use tenderbus_client::errands::Dispatcher;
 use tenderbus_proto::{Finding, Task};
+use tenderbus_service::check::finding;
 use tenderbus_service::desk::{self, Desk};
 use tenderbus_service::{Context, Failure};
 
 use crate::checks::Checks;
-use crate::objection::finding;
 
 /// Takes results from the solicitor and reports on them, until shutdown.
 pub async fn run(context: Context) -> Result<(), Failure> {

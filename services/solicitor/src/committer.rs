@@ -1,12 +1,13 @@
 //! The group commit: takes all that the market has decided, appends it, and then acts on it.
 //! Inputs that arrive meanwhile make up the next group.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tenderbus_bus::{AppendError, JournalWriter, Storage, batches, subject};
-use tenderbus_core::market::{Address, Outbox};
-use tenderbus_proto::{Entry, Jobs, Message, Orders, Recall, Timestamp};
+use tenderbus_core::market::{Address, Desk, Outbox};
+use tenderbus_proto::{Entry, Jobs, Message, Orders, Recall, Task, Timestamp};
 use tenderbus_service::trace;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -129,8 +130,11 @@ impl Committer {
         }
     }
 
-    async fn send(&self, outbox: Outbox) {
+    async fn send(&self, mut outbox: Outbox) {
         let shard = self.shard.number;
+        // A gateway hears of a winner first, so that it is ready when the winner calls.
+        self.send_to_gateways(outbox.jobs.remove(&Desk::Gateway).unwrap_or_default())
+            .await;
         for (address, orders) in outbox.orders {
             self.send_orders(&address, orders).await;
         }
@@ -143,6 +147,22 @@ impl Committer {
         for tickets in batches(outbox.recalls) {
             self.publish(subject::RECALL, &Recall { shard, tickets })
                 .await;
+        }
+    }
+
+    async fn send_to_gateways(&self, tasks: Vec<Task>) {
+        let mut by_gateway = BTreeMap::<_, Vec<_>>::new();
+        for task in tasks {
+            if let Some(relay) = &task.spec.relay {
+                let subject = subject::gateway_jobs(&relay.gateway);
+                by_gateway.entry(subject).or_default().push(task);
+            }
+        }
+        let shard = self.shard.number;
+        for (subject, tasks) in by_gateway {
+            for tasks in batches(tasks) {
+                self.publish(&subject, &Jobs { shard, tasks }).await;
+            }
         }
     }
 

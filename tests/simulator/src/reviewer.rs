@@ -20,6 +20,7 @@ pub fn take_jobs(net: &mut Network, book: &Book, jobs: &[Task]) {
     let findings = Findings {
         findings: findings.collect(),
         in_hand: Vec::new(),
+        ..Findings::default()
     };
     net.input(Input::Findings(findings));
 }

@@ -28,6 +28,8 @@ pub(super) enum Kind {
     IntakeRead = 7,
     /// Like `Book`, for how far its decisions have been announced.
     Announced = 8,
+    /// The record of an API key, with its `subject`.
+    ApiKey = 9,
 }
 
 #[derive(Clone, Message)]

@@ -185,6 +185,12 @@ async fn store(
         Kind::Reputation => storage.checkpoints(shard).save(snapshot(payload)).await?,
         Kind::Announced => storage.announced(shard).save(snapshot(payload)).await?,
         Kind::Chunk => drop(storage.stream(CHUNKS).put(&subject, payload).await?),
+        Kind::ApiKey => drop(
+            storage
+                .stream(storage::KEYS_STREAM)
+                .put(&subject, payload)
+                .await?,
+        ),
         Kind::Entry | Kind::Posted => {
             let stream = if kind == Kind::Entry {
                 storage.stream(&journal_name(shard))

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use tenderbus_formats::overview;
 use tenderbus_proto::{AgentStatus, Tariff, Timestamp};
 
 use crate::app::{App, Outcome};
@@ -26,7 +26,7 @@ pub async fn run(app: &App) -> Outcome {
     if app.json {
         agents
             .iter()
-            .try_for_each(|agent| output.json(&record(agent)))?;
+            .try_for_each(|agent| output.json(&overview::agent(agent)))?;
     } else if agents.is_empty() {
         output.line("No agent is in the config, and none has joined.")?;
     } else {
@@ -36,43 +36,8 @@ pub async fn run(app: &App) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn state(agent: &AgentStatus) -> &'static str {
-    match agent {
-        _ if !agent.fault.is_empty() => "circuit_open",
-        AgentStatus { instances: 0, .. } => "offline",
-        AgentStatus {
-            resumes_at: Some(_),
-            ..
-        } => "throttled",
-        AgentStatus { free_slots: 0, .. } => "busy",
-        _ => "ready",
-    }
-}
-
-fn record(agent: &AgentStatus) -> Value {
-    let tariff = agent.profile.tariff;
-    json!({
-        "name": agent.profile.name,
-        "domains": agent.profile.domains,
-        "roles": agent.profile.roles,
-        "price": {
-            "task": tariff.per_task.dollars(),
-            "input": tariff.per_million_input.dollars(),
-            "output": tariff.per_million_output.dollars(),
-            "reported": tariff.reported,
-        },
-        "state": state(agent),
-        "instances": agent.instances,
-        "slots": agent.slots,
-        "free_slots": agent.free_slots,
-        "waiting": agent.waiting,
-        "fault": Some(&agent.fault).filter(|fault| !fault.is_empty()),
-        "resumes_at": agent.resumes_at.map(|moment| moment.to_string()),
-    })
-}
-
 fn row(agent: &AgentStatus) -> [String; 7] {
-    let mut state = state(agent).replace('_', " ");
+    let mut state = overview::agent_state(agent).replace('_', " ");
     if let Some(moment) = agent.resumes_at {
         state += &format!(" for {}", moment - Timestamp::now());
     }

@@ -6,6 +6,7 @@ mod backtest;
 mod backup;
 mod explain;
 mod init;
+mod key;
 mod outcomes;
 mod owner;
 mod probe;
@@ -56,6 +57,8 @@ pub enum Command {
     Tables,
     /// List the agents, with their instances and free slots
     Agents,
+    /// Create, list and revoke the API keys of the gateway
+    Key(key::Args),
     /// Show what the market has learned of each agent
     Reputation(reputation::Args),
     /// Print the market's passed and failed attempts, as CSV that `backtest` reads
@@ -94,6 +97,7 @@ impl Command {
             Self::Backup(args) => backup::backup(app, args).await,
             Self::Restore(args) => backup::restore(app, args).await,
             Self::Probe(args) => probe::run(args).await,
+            Self::Key(args) => key::run(app, args).await,
             Self::Agents => agents::run(app).await,
             Self::Explain(args) => explain::run(app, args).await,
             Self::Reputation(args) => reputation::run(app, args).await,

@@ -16,7 +16,7 @@ pub struct Args {
     /// The broker's port on 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
-    /// Where to serve health and metrics; port 0 picks a free one
+    /// Where to serve the API, health and metrics; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     http: String,
     /// Services to leave to other processes

@@ -130,14 +130,7 @@ fn print_wallets(output: &mut Output, wallets: &[Wallet], as_json: bool) -> Resu
     let renews_at = |wallet: &Wallet| wallet.renews_at.map(|moment| moment.to_string());
     if as_json {
         for wallet in wallets {
-            output.json(&json!({
-                "name": wallet.name,
-                "available": wallet.available.dollars(),
-                "held": wallet.held.dollars(),
-                "spent": wallet.spent.dollars(),
-                "funded": wallet.funded.dollars(),
-                "renews_at": renews_at(wallet),
-            }))?;
+            output.json(&tenderbus_formats::overview::wallet(wallet))?;
         }
     } else if wallets.is_empty() {
         output.line(

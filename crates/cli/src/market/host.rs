@@ -97,6 +97,7 @@ impl Host {
         let (report, breakdowns) = mpsc::unbounded_channel();
         let is_wanted = |service: &Service| {
             wanted.contains(service)
+                && (*service != Service::Gateway || mode == Mode::Service)
                 && (*service != Service::BidderAgent || !context.config.agents.is_empty())
         };
         let spawn = |service: Service| {

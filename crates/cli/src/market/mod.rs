@@ -28,6 +28,7 @@ const PAUSE: Duration = Duration::from_millis(25);
 /// A market that this command can talk to.
 pub struct Market {
     pub client: Client,
+    pub bus: Bus,
     host: Option<Host>,
     _guest_lock: Option<File>,
 }
@@ -111,11 +112,12 @@ impl Market {
     }
 
     async fn on(app: &App, bus: Bus) -> Result<Self, Failure> {
-        let client = Client::connect(bus, &app.account())
+        let client = Client::connect(bus.clone(), &app.account())
             .await
             .map_err(failure)?;
         Ok(Self {
             client,
+            bus,
             host: None,
             _guest_lock: guests::sign_in(&app.options.data),
         })

@@ -5,6 +5,7 @@ use tenderbus_service::{Context, Failure};
 /// One service, named as in `--without`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Service {
+    Gateway,
     BidderAgent,
     Reviewer,
     Tally,
@@ -14,7 +15,8 @@ pub enum Service {
 
 impl Service {
     /// In the order in which they stop: each needs those after it to finish its work.
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 6] = [
+        Self::Gateway,
         Self::BidderAgent,
         Self::Reviewer,
         Self::Tally,
@@ -24,6 +26,7 @@ impl Service {
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Gateway => "gateway",
             Self::BidderAgent => "bidder-agent",
             Self::Reviewer => "reviewer",
             Self::Tally => "tally",
@@ -34,6 +37,7 @@ impl Service {
 
     pub async fn run(self, context: Context) -> Result<(), Failure> {
         match self {
+            Self::Gateway => tenderbus_gateway::run(context).await,
             Self::BidderAgent => Ok(tenderbus_bidder_agent::run(context, &[]).await?),
             Self::Reviewer => Ok(tenderbus_reviewer::run(context).await?),
             Self::Tally => tenderbus_tally::run(context).await,

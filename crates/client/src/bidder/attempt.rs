@@ -10,7 +10,7 @@ use tenderbus_proto::limits::{MAX_BODY, MAX_NOTE, clip};
 use tenderbus_proto::{Award, Body, Ending, Revision, Ticket, WorkResult};
 use tokio::sync::oneshot;
 
-use super::{Bidder, Children, Delivery, File, Job, Meter, Rework, Setback};
+use super::{Bidder, Children, Delivery, File, Job, Line, Meter, Rework, Setback};
 use crate::{Error, bodies};
 
 const TRANSFER_PAUSE: Duration = Duration::from_millis(250);
@@ -49,7 +49,16 @@ pub(super) async fn run(
 ) -> WorkResult {
     let (ticket, tariff) = (award.ticket, award.tariff);
     let mut meter = Meter::default();
-    let work = AssertUnwindSafe(work(bidder, &store, award, &mut meter)).catch_unwind();
+    let line = award.relay.as_deref().cloned();
+    let mut line =
+        line.map(|it| Line::new(store.bus.clone(), &store.children.agent, it, ticket.serial));
+    let work = async {
+        match &mut line {
+            Some(line) => relay(bidder, line, award, &mut meter).await,
+            None => work(bidder, &store, award, &mut meter).await,
+        }
+    };
+    let work = AssertUnwindSafe(work).catch_unwind();
     let (outcome, stop) = tokio::select! {
         outcome = work => {
             let panicked = |_| Err(Setback::new(Ending::TryAgain, "the bidder panicked"));
@@ -60,6 +69,7 @@ pub(super) async fn run(
             (Err(stop.setback()), Some(stop))
         }
     };
+    meter.earned |= line.as_ref().is_some_and(|line| line.has_fetched);
     // An owner who cancels pays for the go that the agent had. One whose task is lost does not.
     let is_lost = outcome
         .as_ref()
@@ -68,6 +78,7 @@ pub(super) async fn run(
     WorkResult {
         ticket,
         bill: meter.bill(tariff),
+        has_spoken: line.is_some_and(|line| line.has_spoken),
         ..outcome.unwrap_or_else(|setback| undelivered(ticket, setback))
     }
 }
@@ -112,6 +123,18 @@ async fn work(
         result.diff = Some(store.put(diff).await?);
     }
     Ok(result)
+}
+
+async fn relay(
+    bidder: &impl Bidder,
+    line: &mut Line,
+    award: Award,
+    meter: &mut Meter,
+) -> Result<WorkResult, Setback> {
+    match bidder.relay(award, line, meter).await {
+        Ok(()) => Ok(WorkResult::default()),
+        Err(mishap) => Err(line.report(mishap).await),
+    }
 }
 
 impl Store {

@@ -52,7 +52,8 @@ enum Finished {
 
 impl<B: Bidder> Instance<B> {
     /// Starts to listen for orders, and announces the instance.
-    pub async fn join(bus: Bus, settings: Settings, bidder: B) -> Result<Self, Error> {
+    pub async fn join(bus: Bus, mut settings: Settings, bidder: B) -> Result<Self, Error> {
+        settings.profile.accepts_relays = true;
         let id = Uuid::new_v4().simple().to_string().split_off(20);
         let mut ticks = interval_at(Instant::now() + HEARTBEAT, HEARTBEAT);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -216,11 +217,8 @@ impl<B: Bidder> Instance<B> {
     }
 
     fn at_once(&self, award: &Award) -> Option<String> {
-        let output = award
-            .prompt
-            .blob
-            .is_none()
-            .then(|| self.bidder.at_once(award));
+        let is_inline = award.prompt.blob.is_none() && award.relay.is_none();
+        let output = is_inline.then(|| self.bidder.at_once(award));
         output.flatten().filter(|output| output.len() <= MAX_INLINE)
     }
 

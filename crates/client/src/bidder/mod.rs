@@ -33,6 +33,7 @@ mod instance;
 mod job;
 mod meter;
 mod outbox;
+mod relay;
 
 use std::time::Duration;
 
@@ -42,6 +43,7 @@ pub use self::children::Children;
 pub use self::instance::Instance;
 pub use self::job::{Delivery, File, Job, Outcome, Rework, Setback};
 pub use self::meter::Meter;
+pub use self::relay::{Line, Mishap};
 
 /// An agent's own part in the market.
 pub trait Bidder: Send + Sync + 'static {
@@ -51,6 +53,17 @@ pub trait Bidder: Send + Sync + 'static {
     /// Does an awarded task, noting on `meter` what it uses. To stop the work the future is
     /// dropped, and what the meter then shows is billed.
     fn work(&self, job: Job, meter: &mut Meter) -> impl Future<Output = Outcome> + Send;
+
+    /// Answers a gateway's request over `line`. Unless the bidder can do better, the conversation is
+    /// given to [`Self::work`] as a prompt.
+    fn relay(
+        &self,
+        award: Award,
+        line: &mut Line,
+        meter: &mut Meter,
+    ) -> impl Future<Output = Result<(), Mishap>> + Send {
+        line.answer_as_text(award, |job| self.work(job, meter))
+    }
 
     /// The output for an award whose prompt is inline, if that takes no time at all. Such work
     /// needs no slot and no task of its own. This must not block.

@@ -110,5 +110,6 @@ pub(super) fn order_for(task: &Task) -> Option<Award> {
         files: spec.files.clone(),
         workspace: spec.workspace.clone(),
         revision,
+        relay: spec.relay.clone(),
     })
 }

@@ -21,6 +21,8 @@ pub enum Desk {
     Reviewer,
     /// Holds votes.
     Tally,
+    /// Checks the answers to its own requests, and is told who wins them.
+    Gateway,
 }
 
 impl Desk {
@@ -29,12 +31,13 @@ impl Desk {
         match self {
             Self::Reviewer => "reviewer",
             Self::Tally => "tally",
+            Self::Gateway => "gateway",
         }
     }
 
     /// The desk of that name.
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Reviewer, Self::Tally]
+        [Self::Reviewer, Self::Tally, Self::Gateway]
             .into_iter()
             .find(|desk| desk.name() == name)
     }
@@ -47,12 +50,14 @@ enum Kind {
     Command(String),
     PeerReview,
     Vote,
+    Relay,
 }
 
 impl Kind {
     fn of(task: &Task) -> Self {
         let command = task.spec.check.as_ref().and_then(|check| check.run.clone());
         match (&task.spec.vote, &task.spec.review) {
+            _ if task.is_relayed() => Self::Relay,
             (Some(_), _) => Self::Vote,
             (_, Some(_)) => Self::PeerReview,
             _ => command.map_or(Self::Quick, Self::Command),
@@ -60,15 +65,15 @@ impl Kind {
     }
 
     fn desk(&self) -> Desk {
-        if *self == Self::Vote {
-            Desk::Tally
-        } else {
-            Desk::Reviewer
+        match self {
+            Self::Vote => Desk::Tally,
+            Self::Relay => Desk::Gateway,
+            _ => Desk::Reviewer,
         }
     }
 
     fn window(&self) -> usize {
-        if *self == Self::Quick {
+        if matches!(self, Self::Quick | Self::Relay) {
             QUICK_WINDOW
         } else {
             SLOW_WINDOW
@@ -133,6 +138,9 @@ impl Market {
                 }
                 None => {}
             }
+        }
+        for number in findings.renewed {
+            self.keep_relay(number);
         }
         for finding in findings.findings {
             if self.desks.job_mut(desk, finding.ticket).is_some() {

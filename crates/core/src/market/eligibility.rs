@@ -1,6 +1,6 @@
 //! Who may bid on a task. Code decides this, never a model.
 
-use tenderbus_proto::{Attachment, Cause, Exclusion, Profile, State, Task, Verdict};
+use tenderbus_proto::{Attachment, Cause, Exclusion, Profile, Relay, State, Task};
 
 use super::Market;
 use super::policy::Policy;
@@ -162,10 +162,7 @@ impl Needs<'_> {
             (Cause::NotListed, String::new())
         } else if self.involved.contains(&name) {
             (Cause::Involved, String::new())
-        } else if task
-            .attempts_with(Verdict::Fail)
-            .any(|attempt| attempt.agent == name)
-        {
+        } else if task.has_used_up(name) {
             (Cause::FailedBefore, String::new())
         } else if self.policy.zdr() && !profile.zdr {
             (Cause::Zdr, String::new())
@@ -188,12 +185,24 @@ impl Needs<'_> {
 
 fn unsupported(task: &Task, profile: &Profile) -> Option<&'static str> {
     let has = |is_kind: fn(&Attachment) -> bool| task.spec.files.iter().any(is_kind);
+    let relays = |needs: fn(&Relay) -> bool| task.spec.relay.as_deref().is_some_and(needs);
     [
         (
             "images",
-            !profile.accepts_images && has(Attachment::is_image),
+            !profile.accepts_images && (has(Attachment::is_image) || relays(|it| it.images > 0)),
         ),
-        ("PDF files", !profile.accepts_pdf && has(Attachment::is_pdf)),
+        (
+            "PDF files",
+            !profile.accepts_pdf && (has(Attachment::is_pdf) || relays(|it| it.pdfs > 0)),
+        ),
+        (
+            "tools",
+            !profile.accepts_tools && relays(|it| it.offers_tools),
+        ),
+        (
+            "a gateway's requests",
+            !profile.accepts_relays && task.is_relayed(),
+        ),
         (
             "workspaces",
             !profile.edits_workspaces && !task.spec.workspace.is_empty(),

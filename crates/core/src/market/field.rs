@@ -276,7 +276,7 @@ impl Market {
             value: policy.value(),
             reposts_left: policy.reposts().saturating_sub(failures),
             is_repost: failures > 0,
-            checked: task.spec.check.is_some() || task.spec.review.is_some(),
+            checked: task.spec.is_checked() || task.spec.review.is_some(),
             time_left: task.deadline - self.now,
             seed: self.settings.seed ^ task.number.0,
         };

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenderbus_proto::{Message, Span, Task, TaskNumber, Timestamp, Verdict};
+use tenderbus_proto::{Message, Span, Task, TaskNumber, Timestamp};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::auction::Bids;
@@ -327,7 +327,7 @@ impl Market {
             // Within a factor of two, size seldom changes who wins.
             tokens.max(256).ilog2().into(),
             outgrown as u64,
-            spec.check.is_some().into(),
+            spec.is_checked().into(),
             spec.review
                 .as_ref()
                 .map_or(0, |it| 1 + u64::from(it.tiers) + u64::from(it.panel) * 4),
@@ -336,15 +336,18 @@ impl Market {
         ];
         let mut key = Vec::with_capacity(256);
         key.extend(facts.into_iter().flat_map(u64::to_le_bytes));
-        let failed = task
-            .attempts_with(Verdict::Fail)
-            .map(|attempt| &attempt.agent);
+        let failed = task.spent_attempts().map(|attempt| &attempt.agent);
         for text in [&task.account, &task.batch, &spec.domain, &spec.workspace]
             .into_iter()
             .chain(failed)
         {
             key.extend((text.len() as u64).to_le_bytes());
             key.extend(text.as_bytes());
+        }
+        if let Some(relay) = &spec.relay {
+            let needs = [true, relay.images > 0, relay.pdfs > 0, relay.offers_tools];
+            key.extend(needs.map(u8::from));
+            key.extend(xxh3_128(relay.emitter.as_bytes()).to_le_bytes());
         }
         key.extend(spec.terms.iter().flat_map(|terms| terms.encode_to_vec()));
         LaneId(xxh3_128(&key))

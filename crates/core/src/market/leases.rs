@@ -65,6 +65,7 @@ impl Market {
         };
         self.draft.orders(&lease.address).awards.push(award);
         self.leases.insert(number, lease);
+        self.name_winner(number);
     }
 
     /// Gives a whole new lease to an attempt that an earlier owner awarded.

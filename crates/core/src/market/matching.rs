@@ -103,7 +103,12 @@ impl Market {
         if field.contenders.is_empty() {
             return self.without_bids(task, field);
         }
-        match self.choose(id, task, &field.contenders) {
+        let choice = match self.back_to_emitter(id, task, &field) {
+            Some((place, Choice::Take(..))) => Choice::Take(place, Some(Basis::Emitter)),
+            Some((_, choice)) => choice,
+            None => self.choose(id, task, &field.contenders),
+        };
+        match choice {
             Choice::Take(place, instead) => Next::Award(field, place, instead.unwrap_or(basis)),
             Choice::WaitFor(agents, until) => Next::Wait(Wait::Agents(agents), until),
             Choice::TooLate(message) => Next::GiveUp(field, ReasonCode::Deadline, message),
@@ -121,15 +126,15 @@ impl Market {
         if field.expects_money && self.now < self.money_moved_at + stall {
             return Next::Wait(Wait::Money, Timestamp::NEVER);
         }
-        if field.expects_news {
-            return Next::Wait(Wait::News, Timestamp::NEVER);
+        if field.expects_news && self.now < self.patience_for_news(task) {
+            return Next::Wait(Wait::News, self.patience_for_news(task));
         }
         // The grace is for agents that have yet to register, which a task that has met the known
         // ones has no cause to expect.
         let has_met_agents =
             !task.attempts.is_empty() || field.excluded_for(Cause::Refused).next().is_some();
         let gives_up_at = task.submitted_at + grace;
-        if self.now < gives_up_at && !has_met_agents && !task.is_errand() {
+        if self.now < gives_up_at && !has_met_agents && !task.is_errand() && !task.is_relayed() {
             return Next::Wait(Wait::News, gives_up_at);
         }
         let (code, message) = self.why_unfilled(task, &field);
@@ -145,7 +150,10 @@ impl Market {
             .filter(|it| !matches!(it.cause(), Cause::Domain | Cause::NotListed));
         let causes: Vec<_> = relevant.take(5).map(ToString::to_string).collect();
         let causes = causes.join("; ");
-        if has(Cause::CircuitOpen) {
+        let was_lost = task
+            .spent_attempts()
+            .any(|it| it.verdict() == Verdict::Lost);
+        if has(Cause::CircuitOpen) || has(Cause::Offline) || has(Cause::Silent) || was_lost {
             (
                 ReasonCode::Unavailable,
                 format!("no agent is working: {causes}"),

@@ -21,6 +21,7 @@ mod owner;
 mod pace;
 mod policy;
 mod pricing;
+mod relays;
 mod results;
 mod review;
 mod roster;
@@ -46,6 +47,7 @@ use self::leases::Leases;
 use self::outbox::Draft;
 pub use self::outbox::{Address, Outbox};
 pub use self::pricing::{Size, quote};
+use self::relays::Relays;
 use self::roster::Roster;
 pub use self::submit::{Caller, Published};
 pub use self::view::{Found, Load};
@@ -75,6 +77,7 @@ pub struct Market {
     auctions: Auctions,
     leases: Leases,
     desks: Desks,
+    relays: Relays,
     deadlines: BTreeSet<(Timestamp, TaskNumber)>,
     /// Tasks that lost an attempt, by when they may be auctioned again.
     backoffs: BTreeSet<(Timestamp, TaskNumber)>,
@@ -101,6 +104,7 @@ impl Market {
             lanes: Lanes::default(),
             leases: Leases::default(),
             desks: Desks::default(),
+            relays: Relays::default(),
             deadlines: BTreeSet::new(),
             backoffs: BTreeSet::new(),
             dormant: BTreeSet::new(),
@@ -205,12 +209,14 @@ impl Market {
         let unswept = self.now - std::mem::replace(&mut self.swept_at, self.now);
         if unswept > DEAF {
             self.extend_leases(unswept);
+            self.extend_relays(unswept);
         }
         for agent in self.roster.sweep(self.now) {
             self.lanes.offer(agent);
         }
         self.sweep_leases();
         self.sweep_jobs();
+        self.sweep_relays();
         self.tend_wallets();
         self.lanes.wake_due(self.now);
         while let Some(number) = pop_due(&mut self.backoffs, self.now) {
@@ -226,6 +232,7 @@ impl Market {
     fn resume(&mut self, number: TaskNumber) {
         self.draft.checkpoint();
         self.dormant.remove(&number);
+        self.keep_relay(number);
         let Some(task) = self.book.task(number) else {
             return;
         };

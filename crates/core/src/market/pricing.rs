@@ -1,6 +1,6 @@
 //! What an attempt is expected to cost, and the most that it can.
 
-use tenderbus_proto::{Attachment, Money, Profile, Tariff, Task, TaskSpec};
+use tenderbus_proto::{Attachment, Money, Profile, Relay, Tariff, Task, TaskSpec};
 
 /// About right for English and code. No tokenizer makes more than one token of a byte.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -13,6 +13,12 @@ const EXPECTED_OUTPUT_TOKENS: u64 = 500;
 const DEFAULT_OUTPUT_TOKENS: u32 = 8_192;
 /// A cap below this would buy nothing but a cut-off answer.
 const LEAST_OUTPUT_TOKENS: u64 = 32;
+
+/// An image, or a page of a PDF.
+const PAGE: Size = Size {
+    tokens: 1_000,
+    bound: 4_000,
+};
 
 /// The size of what an agent has to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +34,8 @@ impl Size {
     pub fn of(spec: &TaskSpec) -> Self {
         let files = spec.files.iter().map(Self::of_file);
         let schema = Self::of_aside(spec.reply_schema().len() as u64);
-        files.fold(
+        let relayed = spec.relay.as_deref().map(Self::of_relay);
+        files.chain(relayed).fold(
             Self::of_text(spec.prompt.size()) + schema,
             std::ops::Add::add,
         )
@@ -64,10 +71,6 @@ impl Size {
     /// Providers count images and pages each in their own way, so those are rough, and what is
     /// billed beyond them shows as an overrun.
     fn of_file(file: &Attachment) -> Self {
-        const PAGE: Size = Size {
-            tokens: 1_000,
-            bound: 4_000,
-        };
         const PDF_BYTES_PER_PAGE: u64 = 50_000;
         if file.is_image() {
             PAGE
@@ -80,6 +83,15 @@ impl Size {
         } else {
             Self::of_aside(file.blob.size)
         }
+    }
+
+    fn of_relay(relay: &Relay) -> Self {
+        let pages = u64::from(relay.images) + u64::from(relay.pdfs);
+        let attachments = Self {
+            tokens: pages * PAGE.tokens,
+            bound: pages * PAGE.bound,
+        };
+        Self::of_text(relay.text_bytes.min(u32::MAX.into())) + attachments
     }
 
     /// With what the agent adds to every prompt.

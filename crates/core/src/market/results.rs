@@ -43,7 +43,11 @@ impl Market {
                 self.draft.checkpoint();
                 let result = sanitized(result);
                 self.learn_from(&lease, &result);
+                let has_spoken = result.has_spoken;
                 self.take_result(result);
+                if has_spoken {
+                    self.end_broken_answer(ticket.task);
+                }
             }
         }
     }
@@ -84,7 +88,7 @@ impl Market {
                     .max(self.now + result.retry_after.unwrap_or(backoff));
             }
             Ending::Declined => agent.mark_full(&lease.address.instance),
-            Ending::Stopped => {}
+            Ending::Stopped | Ending::Rejected => {}
         }
         if let Some(wait) = result.retry_after {
             agent.throttled_until = agent.throttled_until.max(self.now + wait);
@@ -138,10 +142,10 @@ impl Market {
             (true, 0) => bill,
             (true, _) => attempt.due,
         };
-        let needs_review =
-            task.spec.check.is_some() || task.spec.review.is_some() || diff.is_some();
+        let needs_review = task.spec.is_checked() || task.spec.review.is_some() || diff.is_some();
         let is_empty = |body: &Body| body.blob.is_none() && body.text.trim().is_empty();
         let fault = match task.spec.workspace.is_empty() {
+            _ if task.is_relayed() => None,
             true => is_empty(&output).then_some("the output is empty"),
             false => diff
                 .as_ref()
@@ -182,6 +186,9 @@ impl Market {
         } else if losses >= MAX_LOSSES {
             let message = format!("{losses} attempts were lost; the last: {note}");
             self.fail(number, ReasonCode::Unavailable, message);
+        } else if task.is_relayed() {
+            self.stop_children(number, "its parent's attempt was lost");
+            self.enqueue(number);
         } else {
             self.stop_children(number, "its parent's attempt was lost");
             if !self.dormant.contains(&number) {

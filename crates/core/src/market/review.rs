@@ -47,6 +47,7 @@ impl Market {
         }
         let unresolved = match conclusion {
             Conclusion::Pass => return self.judge(number, Verdict::Pass, String::new()),
+            Conclusion::Unchecked => return self.judge(number, Verdict::Unchecked, String::new()),
             Conclusion::Fail => return self.judge(number, Verdict::Fail, note),
             Conclusion::Revise if revises => return self.enqueue(number),
             Conclusion::Revise => {

@@ -177,6 +177,7 @@ impl Market {
         let (parent, freed) = (task.parent, task.held);
         self.deadlines.remove(&(task.deadline, number));
         self.dormant.remove(&number);
+        self.relays.remove(&number);
         self.record(number, Change::Ended(final_record(task, self.now).into()));
         if !freed.is_zero() {
             self.lanes.offer_money();

@@ -347,6 +347,8 @@ fn check(context: &Context, spec: &mut TaskSpec) -> Result<(), Refusal> {
         "text above 32 KiB must be stored in chunks"
     } else if spec.errand.is_some() && !matches!(context.caller, Caller::Service(_)) {
         "only the market's own services submit errands"
+    } else if spec.relay.is_some() && !matches!(context.caller, Caller::Service(_)) {
+        "only a gateway submits relayed requests"
     } else {
         return Ok(());
     };

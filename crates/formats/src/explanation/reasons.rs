@@ -18,6 +18,7 @@ pub(super) fn for_winner(board: &Scoreboard) -> String {
         Basis::Spill => {
             "won because the better bidders could not finish their backlog by the deadline".into()
         }
+        Basis::Emitter => "got the request because it continues that agent's own turn".into(),
         Basis::Role => "got the task because it was its turn in the task's role".into(),
         Basis::RoleFallback => "got the task through its role, because nobody bid".into(),
     };
@@ -60,6 +61,7 @@ pub(super) fn for_loser(bid: &ScoredBid, board: &Scoreboard) -> String {
     let winner = ahead.iter().find(|other| other.agent == board.winner);
     let tie = ahead.last().zip(tie_shortfall(bid.tiebreak()));
     let how = match (board.basis(), winner, tie) {
+        (Basis::Emitter, ..) => "had no part in the turn that the request continues".into(),
         (_, None, _) if !award::is_able(bid, &board.ranking) => {
             format!(
                 "was passed over, with a chance of only {}",

@@ -75,10 +75,11 @@ impl Roster {
         for user in self.users() {
             let name = utf8_percent_encode(&user.to_string(), UNSAFE_IN_URL).to_string();
             let url = self.url_at(user, nodes).unwrap_or_default();
-            private::write(
-                &environments.join(name + ".env"),
-                &format!("TENDERBUS_NATS_URL={url}\n"),
-            )?;
+            let mut variables = format!("TENDERBUS_NATS_URL={url}\n");
+            if *user == User::Gateway {
+                variables += &format!("TENDERBUS_API_KEY={}\n", self.api_key);
+            }
+            private::write(&environments.join(name + ".env"), &variables)?;
         }
         // Whoever joins a cluster can read everything in it, and agents share its network.
         let password = &self.route_password;

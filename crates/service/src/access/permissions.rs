@@ -40,7 +40,10 @@ pub(super) fn render(passwords: &BTreeMap<User, String>) -> String {
                 drop(accounts.insert(SYSTEM.into(), json!({ "users": [login(None)] })))
             }
             (_, None) => insiders.push(login(None)),
-            (User::Solicitor | User::Reputation | User::Reviewer | User::Tally, Some(rights)) => {
+            (
+                User::Solicitor | User::Reputation | User::Reviewer | User::Tally | User::Gateway,
+                Some(rights),
+            ) => {
                 insiders.push(login(Some(
                     rights.permissions(&subject::inbox_prefix(&user.to_string())),
                 )));
@@ -105,6 +108,7 @@ fn rights(user: &User) -> Option<Rights> {
         User::Reputation => Some(reputation()),
         User::Reviewer => Some(desk("reviewer")),
         User::Tally => Some(tally()),
+        User::Gateway => Some(gateway()),
         User::Agent(name) => Some(agent(&subject::token(name))),
         User::Account(name) => Some(account(name)),
     }
@@ -135,6 +139,7 @@ fn agent(token: &str) -> Rights {
             &format!("tenderbus.report.{token}.*"),
             &format!("tenderbus.chunk.{token}.*"),
             &format!("tenderbus.child.*.{token}"),
+            &format!("tenderbus.relay.{token}.*"),
         ],
         &[subject::ROLLCALL, &format!("tenderbus.orders.{token}.*")],
     )
@@ -159,7 +164,7 @@ fn solicitor() -> Rights {
             subject::ROLLCALL,
             subject::RECALL,
             "tenderbus.orders.*.*",
-            "tenderbus.jobs.*",
+            "tenderbus.jobs.>",
             "tenderbus.journal.*",
             "tenderbus.stored.>",
             "tenderbus.snapshot.book.>",
@@ -191,6 +196,33 @@ fn tally() -> Rights {
     let mut rights = desk("tally");
     rights.sends.extend(follower("announced"));
     rights.sends.push("$KV.tenderbus.announcer.*".to_owned());
+    rights
+}
+
+fn gateway() -> Rights {
+    let mut rights = Rights::new(
+        &[
+            subject::LOCATE,
+            "tenderbus.call.*.*",
+            "tenderbus.errand.*.*",
+            "tenderbus.standings.*.*",
+            "tenderbus.findings.gateway.*",
+            "tenderbus.shelf.tool_loops.>",
+            "tenderbus.shelf.responses.>",
+            "$JS.API.STREAM.*.tenderbus_tool_loops",
+            "$JS.API.STREAM.*.tenderbus_responses",
+            "_INBOX.>",
+            "_R_.>",
+        ],
+        &["tenderbus.jobs.gateway.*", "tenderbus.relay.*.*"],
+    );
+    let streams = [
+        "KV_tenderbus",
+        "tenderbus_keys",
+        "tenderbus_tool_loops",
+        "tenderbus_responses",
+    ];
+    (rights.sends).extend(streams.map(|stream| format!("$JS.API.STREAM.MSG.GET.{stream}")));
     rights
 }
 

@@ -21,6 +21,8 @@ pub enum User {
     Reviewer,
     /// The tallies.
     Tally,
+    /// The gateways.
+    Gateway,
     /// The instances of one agent.
     Agent(String),
     /// The clients of one account.
@@ -31,19 +33,20 @@ pub enum User {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{0:?} is not a user; write account.NAME or agent.NAME, with a name of 1 to {MAX_NAME} bytes, \
-     or one of admin, system, solicitor, reputation, reviewer and tally"
+     or one of admin, system, solicitor, reputation, reviewer, tally and gateway"
 )]
 pub struct NoSuchUser(String);
 
 impl User {
     /// The users that every market has.
-    pub const BUILT_IN: [Self; 6] = [
+    pub const BUILT_IN: [Self; 7] = [
         Self::Admin,
         Self::System,
         Self::Solicitor,
         Self::Reputation,
         Self::Reviewer,
         Self::Tally,
+        Self::Gateway,
     ];
 }
 
@@ -56,6 +59,7 @@ impl fmt::Display for User {
             Self::Reputation => f.write_str("reputation"),
             Self::Reviewer => f.write_str("reviewer"),
             Self::Tally => f.write_str("tally"),
+            Self::Gateway => f.write_str("gateway"),
             Self::Agent(name) => write!(f, "agent.{name}"),
             Self::Account(name) => write!(f, "account.{name}"),
         }

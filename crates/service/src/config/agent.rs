@@ -152,6 +152,9 @@ impl AgentConfig {
             tpm: self.tpm,
             accepts_images: self.accepts.contains(&Input::Image),
             accepts_pdf: self.accepts.contains(&Input::Pdf),
+            accepts_tools: self.accepts.contains(&Input::Tools)
+                && matches!(self.worker, Worker::Model(_)),
+            accepts_relays: true,
             edits_workspaces: matches!(self.worker, Worker::Command(_)),
         }
     }

@@ -4,6 +4,7 @@
 
 mod agent;
 mod check;
+mod gateway;
 mod market;
 mod money;
 mod section;
@@ -24,6 +25,7 @@ use tenderbus_proto::Catalog;
 
 pub use self::agent::{AgentConfig, Bidding, Input};
 pub use self::check::CheckConfig;
+pub use self::gateway::GatewayConfig;
 pub use self::market::MarketConfig;
 use self::section::{Document, Section};
 pub use self::webhook::{WebhookConfig, WebhookFormat};
@@ -33,7 +35,8 @@ pub use self::workspace::WorkspaceConfig;
 /// Where the config is, unless `--config` says otherwise.
 pub const DEFAULT_PATH: &str = "tenderbus.toml";
 
-const KEYS: [&str; 7] = [
+const KEYS: [&str; 8] = [
+    "gateway",
     "agent",
     "check",
     "market",
@@ -90,6 +93,8 @@ pub struct Config {
     pub tables: Tables,
     /// The `[webhook]` table.
     pub webhook: Option<WebhookConfig>,
+    /// The `[gateway]` table.
+    pub gateway: GatewayConfig,
 }
 
 impl Default for Config {
@@ -104,6 +109,7 @@ impl Default for Config {
             wallets: Vec::new(),
             tables: Tables::default(),
             webhook: None,
+            gateway: GatewayConfig::default(),
         }
     }
 }
@@ -139,6 +145,7 @@ impl Config {
             .map_err(|error| ConfigError::Unreadable(path.into(), error))?;
         let market = root.table("market")?.as_ref().map(MarketConfig::read);
         let webhook = root.table("webhook")?.as_ref().map(WebhookConfig::read);
+        let gateway = root.table("gateway")?.as_ref().map(GatewayConfig::read);
         Ok(Self {
             path: path.into(),
             folder: absolute.parent().unwrap_or(&absolute).into(),
@@ -149,6 +156,7 @@ impl Config {
             wallets: money::read_wallets(&root)?,
             tables: money::read_tables(&root)?,
             webhook: webhook.transpose()?,
+            gateway: gateway.transpose()?.unwrap_or_default(),
         })
     }
 

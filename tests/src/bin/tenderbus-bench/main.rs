@@ -3,6 +3,7 @@
 //! `make bench` runs it. The market's time is that of the whole command: starting the broker,
 //! reading the file and printing every record. The queue's is only that of its tasks.
 
+mod gateway;
 mod queue;
 mod vote;
 
@@ -28,6 +29,16 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 #[tokio::main]
 async fn main() -> Outcome<()> {
+    match Vec::from_iter(std::env::args().skip(1)).as_slice() {
+        [] => measure_market().await,
+        [part, litellm] if part == "gateway" => {
+            gateway::compare(&std::path::absolute(litellm)?).await
+        }
+        _ => Err("usage: tenderbus-bench [gateway PATH_OF_LITELLM]".into()),
+    }
+}
+
+async fn measure_market() -> Outcome<()> {
     println!(
         "Tasks a second, with a sync before every acknowledgement; the median of {RUNS} runs."
     );

@@ -18,8 +18,10 @@ impl Market {
     /// Whether a model might be asked to bid on this task, which then needs a lane to itself.
     pub(in crate::market) fn may_be_appraised(&self, task: &Task) -> bool {
         let mut profiles = self.roster.iter().map(|(_, agent)| &agent.profile);
-        profiles
-            .any(|it| it.appraises && domain::specificity(&it.domains, &task.spec.domain).is_some())
+        !task.is_relayed()
+            && profiles.any(|it| {
+                it.appraises && domain::specificity(&it.domains, &task.spec.domain).is_some()
+            })
     }
 
     /// Asks models to bid on the next batch of tasks, unless they are busy with the last.
@@ -56,6 +58,8 @@ impl Market {
             .min();
         if able < 2 {
             Some("fewer than two agents are eligible")
+        } else if task.is_relayed() {
+            Some("a gateway's request is shown to its winner alone")
         } else if alike > 1 {
             Some("the task was queued before a model bidder joined")
         } else if task.is_errand() {

@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::config::{CheckConfig, Config};
+use crate::process::{Command, Keep, Limits, Runner, TRY_AGAIN, TaskCommand};
+use crate::workspace::{self, Checkout, Workspaces};
 use tenderbus_proto::Task;
-use tenderbus_service::config::{CheckConfig, Config};
-use tenderbus_service::process::{Command, Keep, Limits, Runner, TRY_AGAIN, TaskCommand};
-use tenderbus_service::workspace::{self, Checkout, Workspaces};
 use tokio::sync::Semaphore;
 
-use crate::objection::Objection::{Broken, Fail};
-use crate::objection::{Judgement, Objection};
+use super::objection::Objection::{Broken, Fail};
+use super::objection::{Judgement, Objection};
 
 /// What a shell exits with when it cannot run a command, or cannot find it.
 const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
-pub(crate) struct Commands {
+/// The `[check.NAME]` commands of one config.
+pub struct Commands {
     home: PathBuf,
     runner: Runner,
     workspaces: Workspaces,
@@ -31,6 +32,7 @@ struct Prepared<'a> {
 }
 
 impl Commands {
+    /// Nothing is started yet.
     pub fn new(config: &Config) -> Self {
         let runner = Runner::new(config);
         let with_slots = |(name, check): (&String, &CheckConfig)| {
@@ -76,7 +78,7 @@ impl Commands {
         task: &Task,
         workspace: Option<&Path>,
     ) -> Result<Prepared<'a>, Objection> {
-        let unknown = || Broken(format!("the reviewer's config has no [check.{name}]"));
+        let unknown = || Broken(format!("the config here has no [check.{name}]"));
         let (check, _) = self.named.get(name).ok_or_else(unknown)?;
         let command = TaskCommand {
             words: &check.command,

@@ -5,16 +5,18 @@ use tenderbus_proto::{Conclusion, Finding};
 
 /// The next agent reads these notes, so none holds an expected value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Objection {
+pub enum Objection {
     /// The result is wrong.
     Fail(String),
     /// The check could not be run, which says nothing about the result.
     Broken(String),
 }
 
-pub(crate) type Judgement = Result<(), Objection>;
+/// A pass, or why not.
+pub type Judgement = Result<(), Objection>;
 
-pub(crate) fn finding(judgement: Judgement) -> Finding {
+/// A judgement as the solicitor is told it.
+pub fn finding(judgement: Judgement) -> Finding {
     let (conclusion, note) = match judgement {
         Ok(()) => (Conclusion::Pass, String::new()),
         Err(Objection::Fail(note)) => (Conclusion::Fail, note),

@@ -6,12 +6,13 @@ use regex::Regex;
 use tenderbus_core::reply;
 use tenderbus_proto::Check;
 
-use crate::cache::Cache;
-use crate::objection::Judgement;
-use crate::objection::Objection::{Broken, Fail};
+use super::cache::Cache;
+use super::objection::Judgement;
+use super::objection::Objection::{Broken, Fail};
 
+/// Runs those checks, and keeps what it has compiled.
 #[derive(Default)]
-pub(crate) struct Matcher {
+pub struct Matcher {
     patterns: Cache<Regex>,
     schemas: Cache<Validator>,
 }

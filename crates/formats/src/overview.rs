@@ -1,0 +1,53 @@
+//! The JSON that users read for agents and wallets.
+
+use serde_json::{Value, json};
+use tenderbus_proto::{AgentStatus, Wallet};
+
+/// How an agent stands, in a word.
+pub fn agent_state(agent: &AgentStatus) -> &'static str {
+    match agent {
+        _ if !agent.fault.is_empty() => "circuit_open",
+        AgentStatus { instances: 0, .. } => "offline",
+        AgentStatus {
+            resumes_at: Some(_),
+            ..
+        } => "throttled",
+        AgentStatus { free_slots: 0, .. } => "busy",
+        _ => "ready",
+    }
+}
+
+/// The public record of an agent.
+pub fn agent(agent: &AgentStatus) -> Value {
+    let tariff = agent.profile.tariff;
+    json!({
+        "name": agent.profile.name,
+        "domains": agent.profile.domains,
+        "roles": agent.profile.roles,
+        "price": {
+            "task": tariff.per_task.dollars(),
+            "input": tariff.per_million_input.dollars(),
+            "output": tariff.per_million_output.dollars(),
+            "reported": tariff.reported,
+        },
+        "state": agent_state(agent),
+        "instances": agent.instances,
+        "slots": agent.slots,
+        "free_slots": agent.free_slots,
+        "waiting": agent.waiting,
+        "fault": Some(&agent.fault).filter(|fault| !fault.is_empty()),
+        "resumes_at": agent.resumes_at.map(|moment| moment.to_string()),
+    })
+}
+
+/// The public record of a wallet.
+pub fn wallet(wallet: &Wallet) -> Value {
+    json!({
+        "name": wallet.name,
+        "available": wallet.available.dollars(),
+        "held": wallet.held.dollars(),
+        "spent": wallet.spent.dollars(),
+        "funded": wallet.funded.dollars(),
+        "renews_at": wallet.renews_at.map(|moment| moment.to_string()),
+    })
+}

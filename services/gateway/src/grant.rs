@@ -1,0 +1,59 @@
+//! What a key allows, laid over every task that comes with it, through whichever door.
+
+use tenderbus_proto::{Money, TaskSpec};
+use tenderbus_service::keys::ApiKey;
+
+use crate::error::{Error, Result};
+
+/// Fills in the key's wallet, agents, value and `zdr`, or refuses a task that asks for more.
+pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
+    if !is_limited(key) && key.value.is_none() {
+        return Ok(());
+    }
+    if key.wallet.is_some() && !spec.parent.is_empty() {
+        return Err(Error::forbidden(
+            "a key with a wallet cannot spend a parent's budget",
+        ));
+    }
+    let terms = spec.terms.get_or_insert_default();
+    if let Some(wallet) = &key.wallet
+        && *terms.payer.get_or_insert_with(|| wallet.clone()) != *wallet
+    {
+        return Err(Error::forbidden(format!(
+            "this key pays from the wallet {wallet:?} alone"
+        )));
+    }
+    let voters = spec
+        .vote
+        .iter()
+        .flat_map(|vote| vote.voters.iter().chain([&vote.moderator]));
+    let forbidden = terms
+        .agents
+        .iter()
+        .chain(voters)
+        .find(|name| !name.is_empty() && !may_use(key, name));
+    if let Some(name) = forbidden {
+        return Err(Error::forbidden(format!(
+            "this key may not use the agent {name:?}"
+        )));
+    }
+    if !key.agents.is_empty() && spec.review.is_some() {
+        return Err(Error::forbidden(
+            "a key that is limited to some agents cannot ask for a review, which any may win",
+        ));
+    }
+    if terms.agents.is_empty() && spec.vote.is_none() {
+        terms.agents.clone_from(&key.agents);
+    }
+    terms.value = terms.value.or_else(|| Money::from_dollars(key.value?).ok());
+    terms.zdr = key.zdr.then_some(true).or(terms.zdr);
+    Ok(())
+}
+
+pub fn may_use(key: &ApiKey, agent: &str) -> bool {
+    key.agents.is_empty() || key.agents.iter().any(|allowed| allowed == agent)
+}
+
+fn is_limited(key: &ApiKey) -> bool {
+    key.wallet.is_some() || !key.agents.is_empty() || key.zdr
+}

@@ -1,0 +1,60 @@
+//! OpenAI's API, in which each request is a task.
+
+mod answer;
+mod ask;
+mod chat;
+mod checker;
+mod conversation;
+mod embeddings;
+mod models;
+mod replays;
+mod reply;
+mod responses;
+mod stream;
+mod tool_calls;
+mod tool_loops;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::{get, post};
+use serde_json::{Map, Value};
+use tenderbus_proto::Timestamp;
+
+pub use self::checker::Checker;
+pub use self::replays::Replays;
+pub use self::responses::Conversations;
+pub use self::tool_loops::ToolLoops;
+use crate::Gateway;
+
+type Object = Map<String, Value>;
+
+pub fn routes() -> Router<Arc<Gateway>> {
+    Router::new()
+        .route("/v1/chat/completions", post(chat::create))
+        .route("/v1/responses", post(responses::create))
+        .route(
+            "/v1/responses/{id}",
+            get(responses::retrieve).delete(responses::delete),
+        )
+        .route("/v1/embeddings", post(embeddings::create))
+        .route("/v1/models", get(models::list))
+        .route("/v1/models/{*name}", get(models::retrieve))
+}
+
+/// The items of a list; of anything else, none.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The fields of an object; of anything else, none.
+fn fields(object: Value) -> Object {
+    match object {
+        Value::Object(fields) => fields,
+        _ => Object::new(),
+    }
+}
+
+fn unix_seconds() -> u64 {
+    Timestamp::now().unix_micros() / 1_000_000
+}
