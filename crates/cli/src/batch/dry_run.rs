@@ -330,7 +330,7 @@ impl Report {
             ),
             (
                 whole(failed),
-                "would fail every try, at the pass rates known so far",
+                "may fail every try, by the pass rates known or presumed so far",
             ),
         ];
         let troubles = troubles.into_iter().filter(|(rows, _)| *rows > 0);
