@@ -1,4 +1,5 @@
-# Laid over compose.yaml: three broker nodes, every stream on all three, and two of every service.
+# Laid over compose.yaml: three broker nodes, every stream on all three, and two of every service
+# but the gateway, which has a port on the host.
 # Start it with `make up STACK=cluster`.
 
 x-node: &node

@@ -61,6 +61,12 @@ services:
     command: [tenderbus-reputation]
     env_file: ${TENDERBUS_DATA:-../.tenderbus}/access/env/reputation.env
 
+  gateway:
+    <<: *service
+    command: [tenderbus-gateway]
+    env_file: ${TENDERBUS_DATA:-../.tenderbus}/access/env/gateway.env
+    ports: ["127.0.0.1:${TENDERBUS_API_PORT:-8080}:9464"]
+
   # One service for each agent, so that each has only its own credentials and scales by itself.
   echo:
     <<: *service

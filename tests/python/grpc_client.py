@@ -52,7 +52,10 @@ held = call("RunTask", id="h", prompt={"text": "hi"}, terms={"auto_approve": Fal
 assert held.reason.message and call("SettleTask", target={"id": "h"}, approved=True)
 tasks = [{"id": name, "prompt": {"text": name}} for name in "ab"]
 news = call("SubmitBatch", batch="b", tasks=tasks, wait=True)
-assert sorted(it.settled.output.text for it in news if it.HasField("settled")) == ["a", "b"]
+assert sorted(it.settled.output.text for it in news if it.HasField("settled")) == [
+    "a",
+    "b",
+]
 assert len(list(call("ListTasks", batch="b", limit=1))) == 1
 assert call("SubmitTask", id="n", prompt={"text": "hi"}).spec.id == "n"
 assert call("CancelTasks", batch="b").count == 0

@@ -62,13 +62,20 @@ def responses() -> None:
 def tool_loops() -> None:
     messages = list(MESSAGES)
     tools: Any = [{"type": "function", "function": WEATHER}]
-    for model, result in [("dear", "look again"), ("auto", "and again"), ("auto", "sunny")]:
+    for model, result in [
+        ("dear", "look again"),
+        ("auto", "and again"),
+        ("auto", "sunny"),
+    ]:
         with client.chat.completions.stream(
             model=model, messages=messages, tools=tools
         ) as stream:
             message = stream.get_final_completion().choices[0].message
         [call] = message.tool_calls or []
-        messages += [message, {"role": "tool", "tool_call_id": call.id, "content": result}]
+        messages += [
+            message,
+            {"role": "tool", "tool_call_id": call.id, "content": result},
+        ]
     last = client.chat.completions.create(model="auto", messages=messages, tools=tools)
     assert last.choices[0].message.content == "dear"
     assert evidence(last)["tool_loop_route"] == "emitting_agent"
@@ -77,7 +84,11 @@ def tool_loops() -> None:
     with client.responses.stream(model="dear", input=QUESTION, tools=tools) as events:
         [item] = events.get_final_response().output
     assert item.type == "function_call"
-    output = {"type": "function_call_output", "call_id": item.call_id, "output": "sunny"}
+    output = {
+        "type": "function_call_output",
+        "call_id": item.call_id,
+        "output": "sunny",
+    }
     answer = client.responses.create(
         model="auto", input=[*MESSAGES, item, output], tools=tools
     )
@@ -97,7 +108,9 @@ def errors() -> None:
     raises(openai.NotFoundError, lambda: create(model="absent", messages=MESSAGES))
     raises(openai.AuthenticationError, client.with_options(api_key="no").models.list)
     messages: Any = cut
-    raises(openai.APIError, lambda: create(model="auto", messages=messages, stream=True))
+    raises(
+        openai.APIError, lambda: create(model="auto", messages=messages, stream=True)
+    )
     raises(
         openai.APIError,
         lambda: client.responses.create(model="auto", input="cut", stream=True),

@@ -63,9 +63,13 @@ impl Door {
         }
     }
 
-    /// Resolves once no request is in hand.
+    /// Resolves once no request is in hand, and the last response has had time to be written.
     pub async fn emptied(&self) {
-        let _ = self.requests.acquire_many(self.bounds.max_requests).await;
+        let all = self.bounds.max_requests;
+        if self.requests.try_acquire_many(all).is_err() {
+            let _all = self.requests.acquire_many(all).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     }
 
     async fn key_of(&self, headers: &HeaderMap) -> Result<Arc<ApiKey>> {

@@ -21,6 +21,12 @@ async fn the_stack_does_tasks_from_the_host_and_keeps_them_through_down() {
         .map(|record| record["output"].as_str().unwrap().trim().to_owned())
         .collect();
     assert_eq!(outputs, ["hello", "51", "a slow job"]);
+    let chat =
+        serde_json::json!({"model": "echo", "messages": [{"role": "user", "content": "hi"}]});
+    assert_eq!(
+        stack.host.api().await.chat(chat).await.is(200).content(),
+        "hi"
+    );
 
     for container in stack.containers("").await {
         assert_eq!(

@@ -68,7 +68,13 @@ async fn a_name_or_a_selector_decides_who_answers_and_unknown_fields_pass() {
         api.chat(ask("auto:math", "1+1", json!({}))).await.content(),
         "1+1"
     );
+}
 
+#[tokio::test]
+async fn a_request_that_cannot_be_served_is_refused_with_its_cause() {
+    let provider = Provider::start(tool_user).await;
+    let market = two_models(&provider, &shell_agent("sum", "cat", "")).await;
+    let api = &market.api;
     for (model, more, status, cause) in [
         ("cheep", json!({}), 404, "cheap"),
         ("free", json!({"zdr": true}), 400, "no free agent"),
@@ -93,7 +99,7 @@ async fn a_name_or_a_selector_decides_who_answers_and_unknown_fields_pass() {
         assert_mentions(&refused.body["error"]["message"], cause);
         assert_eq!(refused.header("x-should-retry"), "false");
     }
-    assert_eq!(provider.requests().len(), 3);
+    assert!(provider.requests().is_empty());
 }
 
 #[tokio::test]
@@ -361,6 +367,24 @@ async fn each_server_gets_the_one_limit_field_that_it_obeys() {
             ask(model, "hi", sent)
         );
     }
+}
+
+#[tokio::test]
+async fn money_is_held_only_for_the_output_that_the_caller_allows() {
+    let provider = Provider::start(|_| Reply::begins("Once").stalling()).await;
+    let wallet = "\n[market]\npayer = 'w'\n[[wallet]]\nname = 'w'\nbalance = 1000";
+    let market = market(&provider.agent(
+        "m",
+        &format!("price = {{ input = 0, output = 10000 }}{wallet}"),
+    ))
+    .await;
+    let request = ask("m", "hi", json!({"stream": true, "max_tokens": 100}));
+    let _stream = market.api.posting(CHAT, &request).send().await.unwrap();
+    assert_eq!(
+        market.api.get("/v1/wallets").await.body["data"][0]["held"],
+        1.28
+    );
+    assert_eq!(provider.requests()[0].body["max_tokens"], 100);
 }
 
 #[tokio::test]

@@ -22,6 +22,27 @@ pub fn is_on_disk(path: &Path, text: &str) -> bool {
     }
 }
 
+/// The journal is compressed, so searching its files is not enough.
+async fn is_in_journal(sandbox: &Sandbox, text: &str) -> bool {
+    let storage = tenderbus_bus::Storage::open(&sandbox.bus().await)
+        .await
+        .unwrap();
+    let client = tenderbus_client::Client::connect(sandbox.bus().await, "default")
+        .await
+        .unwrap();
+    for position in 1..=client.overview().await.unwrap().position {
+        let entry = storage
+            .journal(0)
+            .read::<tenderbus_proto::Entry>(position)
+            .await
+            .unwrap();
+        if format!("{entry:?}").contains(text) {
+            return true;
+        }
+    }
+    false
+}
+
 #[tokio::test]
 async fn the_text_of_a_zdr_request_is_in_no_file_record_or_log() {
     const SECRET: &str = "Zq8-xylophone-7Kp";
@@ -83,21 +104,7 @@ async fn the_text_of_a_zdr_request_is_in_no_file_record_or_log() {
         .is(200);
     assert!(is_on_disk(&sandbox.data(), "harmless"));
 
-    // The journal is compressed, so it is read as well as searched.
-    let storage = tenderbus_bus::Storage::open(&sandbox.bus().await)
-        .await
-        .unwrap();
-    let client = tenderbus_client::Client::connect(sandbox.bus().await, "default")
-        .await
-        .unwrap();
-    for position in 1..=client.overview().await.unwrap().position {
-        let entry = storage
-            .journal(0)
-            .read::<tenderbus_proto::Entry>(position)
-            .await
-            .unwrap();
-        assert!(!format!("{entry:?}").contains(SECRET));
-    }
+    assert!(is_in_journal(sandbox, "loud").await && !is_in_journal(sandbox, SECRET).await);
     let logs = market.up.terminate().await.exited(0);
     assert!(!(logs.stdout + &logs.stderr).contains(SECRET));
     assert!(!is_on_disk(&sandbox.data(), SECRET));

@@ -94,8 +94,8 @@ fn tool_user(request: &Request) -> Reply {
             &message["reasoning_content"],
             &call["extra_content"]["signature"],
         );
-        let is_acceptable = match call["function"]["arguments"] == json!({"by": model}).to_string()
-        {
+        let own_arguments = json!({"by": model}).to_string();
+        let is_acceptable = match call["function"]["arguments"] == own_arguments {
             true => thought == model && signature == model && call["id"] == "call_0",
             false => {
                 thought.is_null() && signature.is_null() && call["id"].as_str().unwrap().len() == 9

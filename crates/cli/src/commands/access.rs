@@ -34,6 +34,9 @@ pub enum Command {
         /// Where the services reach it [default: --address]
         #[arg(long, value_name = "HOST:PORT")]
         services_address: Option<String>,
+        /// Where this machine reaches the gateway
+        #[arg(long, value_name = "URL")]
+        http_url: Option<String>,
     },
 }
 
@@ -45,11 +48,13 @@ pub async fn run(app: &App, command: Command) -> Outcome {
         Command::Init {
             address,
             services_address,
+            http_url,
         } => {
             init(
                 app,
                 services_address.as_deref().unwrap_or(&address),
                 &address,
+                http_url,
             )
             .await?;
         }
@@ -97,7 +102,12 @@ async fn revoke(app: &App, user: User) -> Result<(), Failure> {
     reload(app, &before).await
 }
 
-async fn init(app: &App, services_address: &str, address: &str) -> Result<(), Failure> {
+async fn init(
+    app: &App,
+    services_address: &str,
+    address: &str,
+    http_url: Option<String>,
+) -> Result<(), Failure> {
     let (data, config) = (&app.options.data, app.config()?);
     if broker::is_hosted(data) {
         return Err(Failure::bad_input(BrokerError::AlreadyHosted(data.clone())));
@@ -112,6 +122,7 @@ async fn init(app: &App, services_address: &str, address: &str) -> Result<(), Fa
     roster.export(data, services_address)?;
     Connection {
         external: true,
+        http_url,
         ..roster.connection()
     }
     .write(data)?;

@@ -179,6 +179,12 @@ impl Market {
         let review_reserve =
             (self.review_cost(task, &agent.profile.name) - task.review_reserve).max(Money::ZERO);
         let budget = funds.at_best.map(|left| left - review_reserve);
+        let enough = (task.spec.relay.as_ref().and_then(|it| it.output_tokens)).map(|most| {
+            offer
+                .tariff
+                .price(size.for_agent(&agent.profile).bound, most.into())
+        });
+        let budget = budget.into_iter().chain(enough).min();
         Contender {
             agent: suitable.id,
             specificity: suitable.specificity,

@@ -347,6 +347,7 @@ impl Market {
         if let Some(relay) = &spec.relay {
             let needs = [true, relay.images > 0, relay.pdfs > 0, relay.offers_tools];
             key.extend(needs.map(u8::from));
+            key.extend(relay.output_tokens.unwrap_or(0).to_le_bytes());
             key.extend(xxh3_128(relay.emitter.as_bytes()).to_le_bytes());
         }
         key.extend(spec.terms.iter().flat_map(|terms| terms.encode_to_vec()));

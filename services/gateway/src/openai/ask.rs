@@ -109,6 +109,18 @@ fn select(spec: &mut TaskSpec, model: Model) -> Result<()> {
     Ok(())
 }
 
+/// A bound on the tokens that the caller allows itself. It is a power of two above them, so that
+/// like requests share an auction, and rounding a price never costs the caller a token.
+fn output_bound(body: &Value) -> Option<u32> {
+    let limits = ["max_tokens", "max_completion_tokens"].map(|name| body[name].as_u64());
+    let each = limits.into_iter().flatten().min()?;
+    let all = each.checked_mul(body["n"].as_u64().unwrap_or(1).max(1))?;
+    u32::try_from(all)
+        .ok()?
+        .checked_add(1)?
+        .checked_next_power_of_two()
+}
+
 /// A field that is true, false or absent. A guess at any other value could leak a `zdr` request.
 pub fn flag(body: &Object, name: &str) -> Result<Option<bool>> {
     match body.get(name) {
@@ -160,6 +172,7 @@ impl Ask {
         }
         relay.emitter = emitter.filter(|_| !order.is_named).unwrap_or_default();
         relay.checked = checked;
+        relay.output_tokens = output_bound(&body);
         order.spec.relay = Some(relay.into());
         Ok(Self {
             order,

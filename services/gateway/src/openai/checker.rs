@@ -87,10 +87,13 @@ impl Checker {
         let judgement = tokio::task::spawn_blocking(judge).await;
         judgement.map_err(|_| Objection::Broken("check: it crashed".into()))??;
 
-        let mut task = Task::default();
-        task.spec = TaskSpec {
+        let spec = TaskSpec {
             check: Some(check.clone()),
             ..spec.clone()
+        };
+        let task = Task {
+            spec,
+            ..Task::default()
         };
         let Some(slots) = self.commands.slots(&task) else {
             return Ok(());
