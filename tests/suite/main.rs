@@ -23,6 +23,7 @@ mod models;
 mod operations;
 mod oversight;
 mod permissions;
+mod plans;
 mod real_model;
 mod reputation;
 mod storage;

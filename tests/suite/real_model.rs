@@ -80,3 +80,24 @@ async fn a_model_bids_on_a_batch() {
         );
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Ollama: make test-llm"]
+async fn a_models_draft_is_a_sound_plan_or_none() {
+    let sandbox = Sandbox::new(&model("m", "max_output_tokens = 500"));
+    let goal = "Write a short guide to brewing tea";
+    let drafted = sandbox
+        .tenderbus(&["plan", "draft", goal, "--budget", "5"])
+        .await;
+    println!("{}{}", drafted.stderr, drafted.stdout);
+    if drafted.status == Some(0) {
+        sandbox.write("p.plan", drafted.stdout);
+        sandbox
+            .tenderbus(&["plan", "check", "p.plan"])
+            .await
+            .exited(0);
+    } else {
+        let drafted = drafted.exited(1);
+        assert!(drafted.stdout.is_empty() && drafted.stderr.contains("was drafted"));
+    }
+}

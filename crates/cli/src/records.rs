@@ -33,6 +33,9 @@ impl Fetched {
 
 /// Prints one task: its record as JSON, or all of it for people.
 pub async fn print_one(client: &Client, task: Task, as_json: bool) -> Result<(), Failure> {
+    if task.spec.plan.is_some() {
+        return crate::plan::print(client, task, as_json, None).await;
+    }
     let fetched = Fetched::new(client, task.into()).await?;
     let mut output = Output::new();
     if as_json {
@@ -117,7 +120,8 @@ fn agents_in_turn(task: &Task) -> String {
     turns.join(" → ")
 }
 
-fn outcome(task: &Task) -> String {
+/// The start of a task's result, or why it has none.
+pub fn outcome(task: &Task) -> String {
     match (&task.reason, &task.output) {
         (Some(reason), _) => one_line(
             &format!("{}: {}", reason.code().name(), reason.message),

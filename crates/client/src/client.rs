@@ -4,9 +4,9 @@ use tenderbus_bus::{Bus, shard_of, subject};
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
 use tenderbus_proto::{
-    Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Follow, Layout, List, Lookup, Money,
-    Overview, Receipt, Ruling, Standings, StandingsQuery, Submit, Target, Task, TaskSpec, Ticket,
-    cancel,
+    Blob, Body, Bytes, Cancel, Deposit, Feed, Feedback, Folder, Follow, Layout, List, Lookup,
+    Money, Overview, Receipt, Ruling, Standings, StandingsQuery, Submit, Target, Task, TaskSpec,
+    Ticket, cancel,
 };
 use tokio::sync::mpsc;
 
@@ -208,6 +208,29 @@ impl Client {
                 targets: vec![target],
             }))
             .await
+    }
+
+    /// The records of those steps of a plan that have started, with their outputs fetched.
+    pub async fn steps(&self, plan: &Task) -> Result<Vec<Task>, Error> {
+        let names = plan.run.iter().flat_map(|run| run.started.keys());
+        let target = |name| Target::in_batch(format!("{}/{name}", plan.spec.id), &plan.batch);
+        let mut steps = self
+            .line
+            .look_up(&names.map(target).collect::<Vec<_>>())
+            .await?;
+        for step in &mut steps {
+            self.fetch_texts(step).await?;
+        }
+        Ok(steps)
+    }
+
+    /// A task's input folder, if it has one.
+    pub async fn folder(&self, task: &TaskSpec) -> Result<Option<Folder>, Error> {
+        let Some(file) = task.files.iter().find(|file| file.is_folder()) else {
+            return Ok(None);
+        };
+        let bytes = bodies::load_blob(&self.line.bus, &self.line.chunks, &file.blob).await?;
+        Ok(tenderbus_proto::Message::decode(bytes.as_slice()).ok())
     }
 
     /// Unfinished tasks and then finished ones, each newest first.

@@ -67,6 +67,8 @@ pub struct Order<'a> {
     pub agent: Option<&'a str>,
     /// Whether it goes to a reviewer of the parent's domain. If not, it is sealed.
     pub is_review: bool,
+    /// For a review: its tier or its place on the panel, from 1.
+    pub seat: u32,
     /// Agents that may not take it.
     pub barred: Vec<String>,
     /// Whether the agent has been paid for an earlier round of the same work.
@@ -125,6 +127,7 @@ impl<'a> Errands<'a> {
         let errand = Errand {
             parent: *number,
             is_review: order.is_review,
+            seat: order.seat,
             barred: order.barred,
             repeat: order.repeat,
             reply_schema: order.reply_schema,

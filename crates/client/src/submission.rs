@@ -45,6 +45,11 @@ pub enum News {
 pub struct Updates(pub(crate) mpsc::UnboundedReceiver<Result<Update, Error>>);
 
 impl Updates {
+    /// The next piece of news; nothing when there will be no more. Cancel-safe.
+    pub async fn next_one(&mut self) -> Option<Result<Update, Error>> {
+        self.0.recv().await
+    }
+
     /// All the news that there is, once there is any; nothing when there will be no more.
     /// Cancel-safe.
     pub async fn next(&mut self) -> Option<Result<Vec<Update>, Error>> {

@@ -5,6 +5,7 @@ use tenderbus_proto::limits::{CHUNK, MAX_BODY, MAX_ID, MAX_NAME};
 use tenderbus_proto::{Blob, Body, Catalog, Check, Message, Money, Span, TaskSpec, Terms};
 
 use crate::domain::{self, DomainError};
+use crate::plan::{self, PlanError};
 use crate::review::{MAX_PANEL, MAX_TIERS};
 use crate::vote::{self, VoteError};
 
@@ -64,6 +65,9 @@ pub enum Invalid {
     /// The vote's settings are unusable.
     #[error(transparent)]
     Vote(#[from] VoteError),
+    /// The plan has an error.
+    #[error(transparent)]
+    Plan(#[from] Box<PlanError>),
 }
 
 fn suggestion(nearest: Option<&str>) -> String {
@@ -105,6 +109,9 @@ pub fn validate(spec: &mut TaskSpec, catalog: &Catalog) -> Result<(), Invalid> {
     if let Some(vote) = &spec.vote {
         vote::validate(vote, catalog)?;
     }
+    if let Some(error) = plan::errors(spec, Some(catalog)).into_iter().next() {
+        return Err(Box::new(error).into());
+    }
     if !spec.workspace.is_empty() {
         known("workspace", &spec.workspace, &catalog.workspaces)?;
     }
@@ -118,7 +125,9 @@ pub fn validate(spec: &mut TaskSpec, catalog: &Catalog) -> Result<(), Invalid> {
 fn details_size(spec: &TaskSpec) -> usize {
     let expected = spec.check.as_ref().and_then(|check| check.equals.as_ref());
     let storable = spec.prompt.text.len() + expected.map_or(0, |body| body.text.len());
-    spec.encoded_len().saturating_sub(storable)
+    // A plan has a limit of its own.
+    let plan = spec.plan.as_ref().map_or(0, Message::encoded_len);
+    spec.encoded_len().saturating_sub(storable + plan)
 }
 
 fn validate_check(check: &Check, catalog: &Catalog) -> Result<(), Invalid> {

@@ -7,6 +7,7 @@ pub mod book;
 pub mod domain;
 pub mod forecast;
 pub mod market;
+pub mod plan;
 pub mod reputation;
 
 pub mod reply;

@@ -4,6 +4,7 @@ pub mod event;
 pub mod explanation;
 mod number;
 pub mod overview;
+pub mod plan;
 mod problem;
 mod record;
 mod review;

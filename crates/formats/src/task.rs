@@ -28,6 +28,18 @@ pub fn task_from_json(json: &[u8]) -> Result<TaskSpec, Fault> {
     let json = str::from_utf8(json).map_err(|error| Fault::new(format!("not UTF-8: {error}")))?;
     let fields = Field::all_in(json.trim_start_matches('\u{feff}'))
         .map_err(|error| Fault::new(format!("not a task in JSON: {error}")))?;
+    if crate::plan::has_steps(&fields) {
+        let read = crate::plan::PlanFile::read(json.trim_start_matches('\u{feff}'));
+        let first = |problems: Vec<_>| {
+            Fault::new(
+                problems
+                    .first()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
+            )
+        };
+        return read.map(|file| file.task).map_err(first);
+    }
     if vote::is_vote(&fields) {
         return vote::from_fields(&fields, &[]);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::estimate_tokens;
+use crate::{Tool, Transcript, estimate_tokens};
 
 /// One question for a model.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,10 @@ pub struct Chat {
     pub attachments: Vec<Attachment>,
     /// A JSON Schema for the answer. Servers treat it as a hint at best, so check the answer.
     pub schema: Option<Value>,
+    /// What the model may call.
+    pub tools: Vec<Tool>,
+    /// The messages since the user's: the model's calls, and their results.
+    pub rounds: Vec<Value>,
     /// The most that the model may write, reasoning included.
     pub max_output_tokens: Option<u32>,
     /// For the whole call. Keep-alives do not extend it.
@@ -44,14 +48,67 @@ impl Chat {
             true => estimate_tokens(file.bytes.len()),
             false => PICTURE_TOKENS,
         });
-        estimate_tokens(self.instructions().len() + self.prompt.len()) + files.sum::<u64>()
+        estimate_tokens(self.bytes_of_messages()) + files.sum::<u64>()
+    }
+
+    /// The size of all the text that the model will read.
+    pub fn bytes(&self) -> u64 {
+        let files = self.attachments.iter().filter(|file| file.is_text());
+        (self.bytes_of_messages() + files.map(|file| file.bytes.len()).sum::<usize>()) as u64
+    }
+
+    /// Adds a reply that called tools, and the result of each call.
+    pub fn add_round(&mut self, mut reply: Transcript, results: Vec<String>) {
+        for (place, call) in reply
+            .tool_calls
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, it)| it.id.is_empty())
+        {
+            call.id = format!("call_{}_{place}", self.rounds.len());
+        }
+        let calls: Vec<_> = reply
+            .tool_calls
+            .iter()
+            .map(crate::ToolCall::field)
+            .collect();
+        let mut message =
+            json!({"role": "assistant", "content": reply.content, "tool_calls": calls});
+        // DeepSeek refuses a tool result unless the reasoning behind the call comes back with it.
+        if !reply.reasoning_content.is_empty() {
+            message["reasoning_content"] = reply.reasoning_content.into();
+        }
+        self.rounds.push(message);
+        for (call, result) in reply.tool_calls.iter().zip(results) {
+            self.rounds
+                .push(json!({"role": "tool", "tool_call_id": call.id, "content": result}));
+        }
+    }
+
+    /// The prompt, and what tools have returned.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        let later = self
+            .rounds
+            .iter()
+            .filter_map(|message| message["content"].as_str());
+        later.chain([self.prompt.as_str()])
+    }
+
+    fn bytes_of_messages(&self) -> usize {
+        let tools = self.tools.iter().map(|tool| tool.field().to_string().len());
+        let rounds = self.rounds.iter().map(|message| message.to_string().len());
+        self.instructions().len() + self.prompt.len() + tools.chain(rounds).sum::<usize>()
     }
 
     pub(crate) fn messages(&self) -> Vec<Value> {
         let system = self.instructions();
         let system = (!system.is_empty()).then(|| json!({"role": "system", "content": system}));
         let user = json!({"role": "user", "content": self.content()});
-        system.into_iter().chain([user]).collect()
+        system
+            .into_iter()
+            .chain([user])
+            .chain(self.rounds.clone())
+            .collect()
     }
 
     /// The system prompt, with the schema spelled out: llama.cpp and Ollama never show the model

@@ -91,7 +91,7 @@ impl Client {
         let end = read_events(response, |event| {
             has_choices |= event["choices"].get(0).is_some();
             transcript.absorb(&event);
-            if transcript.content.len() > MAX_CONTENT {
+            if transcript.kept_bytes() > MAX_CONTENT {
                 return Err(too_large(MAX_CONTENT));
             }
             Fault::within(&event).map_or(Ok(()), Err)

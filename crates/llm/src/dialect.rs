@@ -54,7 +54,13 @@ impl Dialect {
             ("stream", Some(true.into())),
             ("stream_options", usage),
             (self.limit.name(), chat.max_output_tokens.map(Value::from)),
-            ("response_format", format),
+            // A server that forces the answer's format leaves the model no way to call a tool.
+            ("response_format", format.filter(|_| chat.tools.is_empty())),
+            (
+                "tools",
+                (!chat.tools.is_empty())
+                    .then(|| chat.tools.iter().map(crate::Tool::field).collect()),
+            ),
         ]
         .into_iter()
         .filter_map(|(key, value)| Some((key.to_owned(), value?)))

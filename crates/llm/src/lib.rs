@@ -13,6 +13,7 @@ mod dialect;
 mod fault;
 pub mod history;
 mod sse;
+mod tools;
 mod transcript;
 mod transport;
 
@@ -20,5 +21,6 @@ pub use chat::{Attachment, Chat};
 pub use client::{Arriving, Client, Endpoint, Passage};
 pub use dialect::LimitField;
 pub use fault::{Fault, FaultKind};
+pub use tools::{Tool, ToolCall};
 pub use transcript::{Transcript, Usage, estimate_tokens, text_bytes};
 pub use transport::{SetupError, http_client, root_cause};

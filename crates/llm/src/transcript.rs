@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::Chat;
+use crate::{Chat, ToolCall};
 
 /// Half of the smallest window in use. A lower count is not the mark of a cut prompt.
 const SMALLEST_CUT_PROMPT: u64 = 1024;
@@ -31,6 +31,9 @@ pub struct Transcript {
     pub reasoning_bytes: usize,
     /// Such as `stop`, `length` or `content_filter`.
     pub finish_reason: Option<String>,
+    /// The tools that it asks to have called.
+    pub tool_calls: Vec<ToolCall>,
+    pub(crate) reasoning_content: String,
     /// Whether the server may be at work on the request.
     pub(crate) under_way: bool,
     /// How much came as tool calls, refusals, audio and further choices.
@@ -81,10 +84,23 @@ impl Transcript {
     /// what does not fit its window and still answers 200.
     pub fn likely_truncated_to(&self, chat: &Chat) -> Option<u64> {
         let counted = self.input_tokens.filter(|&n| n >= SMALLEST_CUT_PROMPT)?;
-        let words = chat.prompt.split_whitespace().count();
-        let letters = chat.prompt.chars().filter(|c| c.is_alphanumeric()).count();
+        let words = chat.texts().flat_map(str::split_whitespace).count();
+        let letters = chat
+            .texts()
+            .flat_map(str::chars)
+            .filter(|c| c.is_alphanumeric())
+            .count();
         let fewest = (words * 3 / 4).max(letters / 10);
         (counted < fewest as u64).then_some(counted)
+    }
+
+    /// The size of all that it holds.
+    pub(crate) fn kept_bytes(&self) -> usize {
+        let calls = self
+            .tool_calls
+            .iter()
+            .map(|it| it.name.len() + it.arguments.len());
+        self.content.len() + self.reasoning_content.len() + calls.sum::<usize>()
     }
 
     /// Adds a stream's chunk, or a whole completion.
@@ -96,6 +112,10 @@ impl Transcript {
             Value::Array(parts) => parts.iter().for_each(|part| self.absorb_part(part)),
             _ => {}
         }
+        for piece in message["tool_calls"].as_array().into_iter().flatten() {
+            ToolCall::absorb(&mut self.tool_calls, piece);
+        }
+        self.reasoning_content += message["reasoning_content"].as_str().unwrap_or_default();
         // Some servers send the same text under both names.
         let length = |field: &str| message[field].as_str().map_or(0, str::len);
         self.reasoning_bytes += length("reasoning").max(length("reasoning_content"));

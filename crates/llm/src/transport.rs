@@ -241,8 +241,8 @@ fn broken(error: reqwest::Error) -> Fault {
 }
 
 /// The innermost cause, which is the one that says what happened.
-pub fn root_cause(error: &reqwest::Error) -> String {
-    let chain = iter::successors(Some(error as &dyn Error), |&error| error.source());
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let chain = iter::successors(Some(error), |&error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
 

@@ -7,6 +7,7 @@ mod journal;
 pub mod limits;
 mod money;
 mod names;
+mod plan;
 mod request;
 mod tariff;
 mod task;

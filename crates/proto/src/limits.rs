@@ -16,6 +16,9 @@ pub const FULL_MESSAGE: usize = 384 << 10;
 /// The longest note on an attempt, in bytes.
 pub const MAX_NOTE: usize = 4 << 10;
 
+/// The most files in an input folder.
+pub const MAX_DOCUMENTS: usize = 5_000;
+
 /// The longest task id, in bytes.
 pub const MAX_ID: usize = 200;
 

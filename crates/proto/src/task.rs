@@ -26,7 +26,7 @@ impl TaskSpec {
                 .errand
                 .as_ref()
                 .map(|errand| errand.reply_schema.as_str()))
-            .unwrap_or_default()
+            .unwrap_or(&self.schema_hint)
     }
 
     /// The texts that are stored in chunks if they are large.

@@ -1,14 +1,16 @@
 //! An agent of the config, as a bidder.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenderbus_client::bidder::{Bidder, Job, Line, Meter, Mishap, Outcome};
 use tenderbus_proto::{Award, Ending, Lot, Money, Offer};
-use tenderbus_service::config::{AgentConfig, Worker};
+use tenderbus_service::config::{AgentConfig, ConnectorConfig, Worker};
 use tenderbus_service::trace;
 
 use crate::command::{Program, Site};
 use crate::model::Model;
+use crate::tools::Connector;
 use crate::{appraisal, pricing};
 
 pub(crate) struct Agent {
@@ -23,7 +25,11 @@ enum Kind {
 }
 
 impl Agent {
-    pub fn new(config: AgentConfig, site: &Arc<Site>) -> Result<Self, String> {
+    pub fn new(
+        config: AgentConfig,
+        connectors: &BTreeMap<String, ConnectorConfig>,
+        site: &Arc<Site>,
+    ) -> Result<Self, String> {
         let key = config.worker.api_key_env().map(read_key).transpose()?;
         let kind = match &config.worker {
             Worker::Echo => Kind::Echo,
@@ -33,7 +39,24 @@ impl Agent {
                 site: Arc::clone(site),
             }),
             Worker::Model(model) => {
-                Kind::Model(Model::new(model, key).map_err(|it| it.to_string())?.into())
+                let connector = |(name, config): (&String, &ConnectorConfig)| {
+                    Ok(Connector {
+                        name: name.clone(),
+                        key: config.api_key_env.as_deref().map(read_key).transpose()?,
+                        config: config.clone(),
+                        home: site.home.clone(),
+                        runner: site.runner.clone(),
+                    })
+                };
+                let own = connectors
+                    .iter()
+                    .filter(|(name, _)| config.mcp.contains(name));
+                let own = own.map(connector).collect::<Result<_, String>>()?;
+                Kind::Model(
+                    Model::new(model, key, own)
+                        .map_err(|it| it.to_string())?
+                        .into(),
+                )
             }
         };
         Ok(Self { config, kind })

@@ -18,6 +18,7 @@ use tenderbus_service::workspace::{self, Checkout, Workspaces};
 
 use crate::brief;
 use crate::delegation::Delegation;
+use crate::tools::Shelf;
 
 /// Linux refuses to start a program with a variable of more than 128 KiB.
 const MAX_VARIABLE: usize = 100 << 10;
@@ -37,8 +38,18 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    pub async fn work(&self, agent: &AgentConfig, job: Job, meter: &mut Meter) -> Outcome {
+    pub async fn work(&self, agent: &AgentConfig, mut job: Job, meter: &mut Meter) -> Outcome {
+        // There is no telling which files a command opens, so all that it is handed count as read.
+        let documents = Shelf::take_from(&mut job.files)?
+            .into_iter()
+            .flat_map(Shelf::into_files);
+        let (files_read, files): (_, Vec<_>) = documents.unzip();
+        job.files.extend(files);
         let outcome = self.attempt(agent, job, meter).await;
+        let outcome = outcome.map(|delivery| Delivery {
+            files_read,
+            ..delivery
+        });
         outcome.map_err(|mut setback| {
             if let Some(key) = &self.key {
                 setback.note = setback.note.replace(key, "[key]");
@@ -99,6 +110,7 @@ impl Program {
                 } else {
                     output
                 },
+                ..Delivery::default()
             }),
         }
     }

@@ -7,6 +7,7 @@ mod command;
 mod delegation;
 mod model;
 mod pricing;
+mod tools;
 
 use std::sync::Arc;
 
@@ -67,7 +68,7 @@ fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
     let is_chosen = |agent: &&AgentConfig| names.is_empty() || names.contains(&agent.name);
     let build = |agent: &AgentConfig| {
         let named = |problem| Failure::bad_input(format!("agent {:?}: {problem}", agent.name));
-        Agent::new(agent.clone(), &site).map_err(named)
+        Agent::new(agent.clone(), &config.connectors, &site).map_err(named)
     };
     config.agents.iter().filter(is_chosen).map(build).collect()
 }

@@ -13,9 +13,11 @@ use tenderbus_proto::{Ending, Timestamp};
 use tenderbus_service::config::{AgentConfig, ModelConfig, TokenLimitField};
 
 use crate::brief;
+use crate::tools::{Connector, Shelf, Toolbox, converse};
 
 pub(crate) struct Model {
     client: Client,
+    connectors: Vec<Connector>,
     /// The end of the longest wait that the provider has asked for, in Unix microseconds.
     quiet_until: AtomicU64,
 }
@@ -34,7 +36,11 @@ impl<F: FnMut(Usage)> Drop for Call<'_, F> {
 }
 
 impl Model {
-    pub fn new(config: &ModelConfig, key: Option<String>) -> Result<Self, SetupError> {
+    pub fn new(
+        config: &ModelConfig,
+        key: Option<String>,
+        connectors: Vec<Connector>,
+    ) -> Result<Self, SetupError> {
         let endpoint = Endpoint {
             url: config.url.to_string(),
             model: config.model.clone(),
@@ -47,11 +53,13 @@ impl Model {
         };
         Ok(Self {
             client: Client::new(endpoint)?,
+            connectors,
             quiet_until: AtomicU64::new(0),
         })
     }
 
-    pub async fn work(&self, agent: &AgentConfig, job: Job, meter: &mut Meter) -> Outcome {
+    pub async fn work(&self, agent: &AgentConfig, mut job: Job, meter: &mut Meter) -> Outcome {
+        let shelf = Shelf::take_from(&mut job.files)?;
         let award = &job.award;
         let awarded_cap = Some(award.max_output_tokens).filter(|&cap| cap > 0);
         let mut chat = Chat {
@@ -61,7 +69,22 @@ impl Model {
             schema: serde_json::from_str(&award.schema).ok(),
             max_output_tokens: awarded_cap.or(agent.max_output_tokens),
             timeout: agent.timeout.into(),
+            ..Chat::default()
         };
+        let is_wanted =
+            |it: &&Connector| award.connectors.is_empty() || award.connectors.contains(&it.name);
+        let connectors: Vec<_> = self.connectors.iter().filter(is_wanted).collect();
+        if shelf.is_some() || !connectors.is_empty() {
+            let timeout = chat.timeout;
+            let with_tools = async {
+                let toolbox = Toolbox::open(connectors, shelf).await?;
+                converse(self, chat, toolbox, (award, agent.context_tokens), meter).await
+            };
+            let late = |_| Err(Setback::failed(format!("timed out after {timeout:?}")));
+            return tokio::time::timeout(timeout, with_tools)
+                .await
+                .unwrap_or_else(late);
+        }
         fit_window(&mut chat, agent.context_tokens);
         let charge = |used: Usage| meter.add_tokens(used.input, used.output, used.estimated);
         Ok(self.ask(&chat, charge).await?.into())
@@ -69,6 +92,15 @@ impl Model {
 
     /// The model's whole answer. `charge` is called once, even if this future is dropped.
     pub async fn ask(&self, chat: &Chat, charge: impl FnMut(Usage)) -> Result<String, Setback> {
+        answer(chat, &self.complete(chat, charge).await?)
+    }
+
+    /// Like [`Self::ask`], for a reply that may call tools instead.
+    pub async fn complete(
+        &self,
+        chat: &Chat,
+        charge: impl FnMut(Usage),
+    ) -> Result<Transcript, Setback> {
         self.keep_quiet()?;
         let mut call = Call {
             chat,
@@ -82,22 +114,10 @@ impl Model {
             return Err(Setback::failed(format!(
                 "likely truncation: the server read only {counted} tokens of a {}-byte prompt; \
                  widen its context window, or set `context_tokens` to the real one",
-                chat.prompt.len()
+                chat.bytes()
             )));
         }
-        let finish_reason = transcript.finish_reason.as_deref();
-        let answer = reply::answer(
-            &transcript.content,
-            transcript.reasoning_bytes > 0,
-            finish_reason,
-        );
-        match (answer, chat.max_output_tokens) {
-            (Ok(answer), _) => Ok(answer.to_owned()),
-            (Err(why @ Unreadable::TokenLimit), Some(cap)) => Err(Setback::failed(format!(
-                "{why} of {cap} (finish_reason: length); raise `max_output_tokens` or the budget"
-            ))),
-            (Err(why), _) => Err(Setback::failed(why)),
-        }
+        Ok(transcript.clone())
     }
 
     /// The market holds awards back too, but it never hears of a wait that a bid ran into.
@@ -119,6 +139,23 @@ impl Model {
             self.quiet_until.fetch_max(until, Ordering::Relaxed);
         }
         setback
+    }
+}
+
+/// The answer in a whole reply.
+pub(crate) fn answer(chat: &Chat, transcript: &Transcript) -> Result<String, Setback> {
+    let finish_reason = transcript.finish_reason.as_deref();
+    let answer = reply::answer(
+        &transcript.content,
+        transcript.reasoning_bytes > 0,
+        finish_reason,
+    );
+    match (answer, chat.max_output_tokens) {
+        (Ok(answer), _) => Ok(answer.to_owned()),
+        (Err(why @ Unreadable::TokenLimit), Some(cap)) => Err(Setback::failed(format!(
+            "{why} of {cap} (finish_reason: length); raise `max_output_tokens` or the budget"
+        ))),
+        (Err(why), _) => Err(Setback::failed(why)),
     }
 }
 

@@ -126,6 +126,7 @@ impl Round<'_> {
                 reply_schema: review::reply_schema(),
                 agent: reviewer.as_deref(),
                 is_review: true,
+                seat,
                 barred: self.reviewers_besides(seat),
                 repeat: reviewer.is_some(),
             };

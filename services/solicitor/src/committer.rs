@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
+use crate::plans::Plans;
 use crate::recovery::Snapshotter;
 use crate::shard::Shard;
 
@@ -30,6 +31,7 @@ pub struct Committer {
     writer: JournalWriter,
     snapshotter: Snapshotter,
     metrics: Metrics,
+    plans: Plans,
 }
 
 impl Committer {
@@ -40,6 +42,7 @@ impl Committer {
             snapshotter: Snapshotter::new(storage.snapshots(shard.number), unsaved),
             shard,
             metrics,
+            plans: Plans::default(),
         }
     }
 
@@ -89,11 +92,14 @@ impl Committer {
         for (sequence, entry) in std::mem::take(&mut outbox.entries) {
             self.append(sequence, &entry).await?;
             trace::endings(&entry);
-            self.shard.archive.remember(sequence, entry);
+            self.plans
+                .tell(&self.shard.archive.remember(sequence, entry));
         }
         self.shard
             .progress
             .send_modify(|progress| (progress.step, progress.head) = (step, head));
+        self.plans
+            .conduct(&self.shard, std::mem::take(&mut outbox.plans));
         self.send(outbox).await;
         if let Some(snapshot) = snapshot {
             self.snapshotter.save(snapshot);

@@ -13,6 +13,7 @@ mod intake;
 mod listen;
 mod listing;
 mod metrics;
+mod plans;
 mod recovery;
 mod retention;
 mod shard;

@@ -93,3 +93,37 @@ async fn a_pool_goes_to_zero_and_back_under_load_and_loses_nothing() {
             .all(|record| record["attempts"].as_array().unwrap().len() == 1)
     );
 }
+
+#[tokio::test]
+#[ignore = "needs Docker: make test-docker"]
+async fn the_stack_runs_a_plan_whose_briefs_hold_their_inputs() {
+    let config = "[[agent]]\nname = 'echo'\ndomains = ['text']\necho = true\n\
+        [[agent]]\nname = 'calculator'\ndomains = ['review']\ncommand = ['echo', 'APPROVE']\n\
+        [[agent]]\nname = 'worker'\ndomains = ['plan']\n\
+        command = ['printf', 'plan \"S\" budget $2\\na = text $1 \"A\"']\n";
+    let stack = Stack::up("single", Some(config)).await;
+    stack.healthy().await;
+    let host = &stack.host;
+    host.write(
+        "p.plan",
+        host.tenderbus(&["plan", "template", "market-entry"])
+            .await
+            .stdout,
+    );
+    let submitted = host
+        .tenderbus(&["submit", "p.plan", "--wait", "--json"])
+        .await;
+    let plan = submitted.exited(0).json().remove(0);
+    // An echo's output is its brief.
+    let output = |step: &str| plan["steps"][step]["output"].as_str().unwrap();
+    for (step, input) in [
+        ("risks", "outline"),
+        ("sizing/a", "outline"),
+        ("sizing", "sizing/a"),
+        ("final", "risks"),
+        ("final", "sizing"),
+    ] {
+        assert!(output(step).contains(output(input)), "{step} lacks {input}");
+    }
+    assert_eq!(plan["steps"]["risks"]["verified"], true);
+}

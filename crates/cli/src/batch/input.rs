@@ -16,6 +16,7 @@ use super::out::OutFile;
 use super::{attachments, default_name};
 use crate::app::App;
 use crate::market::Market;
+use crate::plan;
 use crate::terminal::note;
 
 /// The flags of `run` and `submit`.
@@ -61,9 +62,12 @@ pub struct InputArgs {
     /// Do only the first N rows
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// Write the results to a .csv, .tsv or .jsonl file, or their patches to a folder
+    /// Write the results to a .csv, .tsv or .jsonl file, or their patches to a folder; a plan's, to any file
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
+    /// For a plan: a folder of text and PDF files that its steps may read
+    #[arg(long, value_name = "FOLDER")]
+    input: Option<PathBuf>,
     /// Forecast cost and time, and submit nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -76,7 +80,8 @@ fn assignment(text: &str) -> Result<(String, String), Fault> {
     parts.ok_or_else(|| Fault::new("write FIELD=VALUE, such as max_cost=0.05"))
 }
 
-fn dollars(text: &str) -> Result<Money, Fault> {
+/// Reads the amount of `--budget`.
+pub fn dollars(text: &str) -> Result<Money, Fault> {
     Field::plain("budget", text).money()
 }
 
@@ -96,8 +101,52 @@ pub struct Input {
 }
 
 impl InputArgs {
-    /// Reads the tasks in `path`, or on stdin if that is `-`.
-    pub async fn read_file(self, app: &App, path: &Path) -> Result<Input, Failure> {
+    /// Reads the plan in the `bytes` of the file at `path`.
+    pub fn read_plan(self, app: &App, path: &Path, bytes: &[u8]) -> Result<plan::Job, Failure> {
+        let for_rows = [
+            self.template.is_some(),
+            self.template_file.is_some(),
+            self.schema.is_some(),
+            self.domain.is_some(),
+            self.limit.is_some(),
+            !self.attach.is_empty(),
+        ];
+        if for_rows.contains(&true) {
+            return Err(Failure::bad_input(
+                "--template, --schema, --domain, --limit and --attach are for rows of tasks, not for a plan",
+            ));
+        }
+        let mut file = plan::parse(path, bytes)?;
+        for (name, text) in self.recipe()?.defaults {
+            let terms = file.task.terms.get_or_insert_default();
+            tenderbus_formats::terms::set(terms, &Field::plain(&name, &text))
+                .map_err(Failure::bad_input)?;
+        }
+        if self.id.is_some() || file.task.id.is_empty() {
+            let stem = path.file_stem().filter(|stem| *stem != "-");
+            let stem = stem.map_or("plan".into(), |stem| stem.to_string_lossy().into());
+            file.task.id = self.id.clone().unwrap_or(stem);
+        }
+        let Input { redo, budget, .. } = self.input(TaskFile::default());
+        let batch = self.batch.unwrap_or_else(|| default_name(app, path));
+        Ok(plan::Job {
+            file,
+            path: path.into(),
+            submission: Submission {
+                batch,
+                redo,
+                budget,
+                ..Submission::default()
+            },
+            input: self.input,
+            out: self.out,
+            is_dry: self.dry_run,
+        })
+    }
+
+    /// Reads the tasks in the `bytes` of the file at `path`.
+    pub async fn read_file(self, app: &App, path: &Path, bytes: Vec<u8>) -> Result<Input, Failure> {
+        self.refuse_folder()?;
         let recipe = Recipe {
             template: self.template()?,
             id_column: self.id.as_deref().map(column_name),
@@ -105,7 +154,6 @@ impl InputArgs {
             keep_cells: self.out.as_deref().is_some_and(OutFile::is_table),
             ..self.recipe()?
         };
-        let bytes = read(path)?;
         let file = TaskFile::read(path, &bytes, &recipe);
         for name in &file.shadowed {
             note(format_args!(
@@ -135,6 +183,7 @@ impl InputArgs {
 
     /// Makes the one task of `--prompt`.
     pub async fn read_prompt(self, app: &App, prompt: &str) -> Result<Input, Failure> {
+        self.refuse_folder()?;
         if self.budget.is_some() && self.batch.is_none() {
             return Err(Failure::bad_input(
                 "--budget caps a batch; name one with --batch, or use --set max_cost=DOLLARS",
@@ -157,6 +206,15 @@ impl InputArgs {
         }
         .unless_broken(app)
         .await
+    }
+
+    fn refuse_folder(&self) -> Result<(), Failure> {
+        let refusal = |_| {
+            Err(Failure::bad_input(
+                "--input is for a plan; a task takes files with --attach",
+            ))
+        };
+        self.input.as_ref().map_or(Ok(()), refusal)
     }
 
     fn input(&self, file: TaskFile) -> Input {
@@ -273,7 +331,8 @@ impl Input {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+/// The file at `path`, or stdin if that is `-`.
+pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     let mut piped = Vec::new();
     let bytes = if path == Path::new("-") {
         io::stdin().read_to_end(&mut piped).map(|_| piped)

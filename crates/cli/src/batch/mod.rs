@@ -12,6 +12,6 @@ mod summary;
 mod wait;
 
 pub use self::dry_run::dry_run;
-pub use self::input::{Input, InputArgs};
+pub use self::input::{Input, InputArgs, dollars, read};
 pub use self::name::{default_name, resolve_name};
 pub use self::wait::submit_and_wait;

@@ -9,6 +9,7 @@ mod init;
 mod key;
 mod outcomes;
 mod owner;
+mod plan;
 mod probe;
 mod reputation;
 mod ruling;
@@ -35,6 +36,9 @@ pub enum Command {
     Up(up::Args),
     /// Send tasks to a running market
     Submit(submit::Args),
+    /// Draft, check and show plans, or start from a template
+    #[command(subcommand)]
+    Plan(plan::Command),
     /// Show one task's record, or the totals and recent tasks
     Status(status::Args),
     /// Show why a task went to its agents: every bid, term by term
@@ -84,6 +88,7 @@ impl Command {
             Self::Run(args) => run::run(app, args).await,
             Self::Up(args) => up::run(app, args).await,
             Self::Submit(args) => submit::run(app, args).await,
+            Self::Plan(command) => plan::run(app, command).await,
             Self::Status(args) => status::run(app, args).await,
             Self::Watch(args) => watch::run(app, args).await,
             Self::Cancel(args) => owner::cancel(app, args).await,

@@ -24,7 +24,7 @@ const UNFINISHED: [State; 5] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Tasks as .jsonl, .json, .csv or .tsv, or - for stdin
+    /// Tasks as .jsonl, .json, .csv or .tsv, a .plan, or - for stdin
     file: PathBuf,
     #[command(flatten)]
     input: InputArgs,
@@ -33,7 +33,15 @@ pub struct Args {
 pub async fn run(app: &App, args: Args) -> Outcome {
     let config = app.config()?;
     let is_dry = args.input.dry_run;
-    let mut input = args.input.read_file(app, &args.file).await?;
+    let bytes = batch::read(&args.file)?;
+    if crate::plan::is_plan(&args.file, &bytes) {
+        return args
+            .input
+            .read_plan(app, &args.file, &bytes)?
+            .run(app)
+            .await;
+    }
+    let mut input = args.input.read_file(app, &args.file, bytes).await?;
     if is_dry {
         return batch::dry_run(app, &config, input).await;
     }

@@ -15,7 +15,7 @@ use crate::terminal::{Output, counted, note};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Tasks as .jsonl, .json, .csv or .tsv, or - for stdin
+    /// Tasks as .jsonl, .json, .csv or .tsv, a .plan, or - for stdin
     #[arg(required_unless_present = "prompt")]
     file: Option<PathBuf>,
     /// Submit this one prompt
@@ -40,7 +40,17 @@ pub async fn run(app: &App, args: Args) -> Outcome {
     let is_dry = args.input.dry_run;
     let waits = args.wait || args.input.out.is_some();
     let mut input = match &args.file {
-        Some(path) => args.input.read_file(app, path).await?,
+        Some(path) => {
+            let bytes = batch::read(path)?;
+            if crate::plan::is_plan(path, &bytes) {
+                return args
+                    .input
+                    .read_plan(app, path, &bytes)?
+                    .submit(app, waits)
+                    .await;
+            }
+            args.input.read_file(app, path, bytes).await?
+        }
         None => {
             args.input
                 .read_prompt(app, &args.prompt.unwrap_or_default())

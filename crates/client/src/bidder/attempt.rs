@@ -114,9 +114,14 @@ async fn work(
 ) -> Result<WorkResult, Setback> {
     let job = store.job(award).await?;
     meter.earned = true;
-    let Delivery { output, diff } = bidder.work(job, meter).await?;
+    let Delivery {
+        output,
+        diff,
+        files_read,
+    } = bidder.work(job, meter).await?;
     let mut result = WorkResult {
         output: store.put(output).await?,
+        files_read,
         ..WorkResult::default()
     };
     if let Some(diff) = diff {

@@ -49,6 +49,8 @@ pub struct Delivery {
     pub output: String,
     /// The edits, for a task with a workspace.
     pub diff: Option<String>,
+    /// The places in the task's input folder of the files that were read.
+    pub files_read: Vec<u32>,
 }
 
 /// Why there is nothing to deliver.
@@ -64,7 +66,10 @@ pub struct Setback {
 
 impl From<String> for Delivery {
     fn from(output: String) -> Self {
-        Self { output, diff: None }
+        Self {
+            output,
+            ..Self::default()
+        }
     }
 }
 

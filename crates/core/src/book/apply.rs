@@ -67,6 +67,15 @@ impl Book {
                     State::Reviewing
                 }
             }),
+            Change::StepKept(step) => self.start_step(number, step, None),
+            Change::Concluded(output) => self.update(number, |task| {
+                task.output = Some(output.clone());
+                State::Reviewing
+            }),
+            Change::Reopened(deadline) => self.update(number, |task| {
+                (task.reason, task.deadline) = (None, *deadline);
+                State::Reviewing
+            }),
             Change::Ended(record) => self.end(record, position),
             Change::Registered(profile) => {
                 self.registered
@@ -121,6 +130,7 @@ impl Book {
         if !task.is_errand() {
             self.index.recount(key.batch, None, Some(task.state()));
         }
+        self.reserve_for_plan(task);
     }
 
     pub(super) fn insert_live(&mut self, task: Task) -> super::Key {
@@ -183,6 +193,9 @@ impl Book {
     fn deliver(&mut self, number: TaskNumber, delivered: &Delivered, at: Timestamp) {
         self.update(number, |task| {
             task.output = Some(delivered.output.clone());
+            task.files_read.extend(&delivered.files_read);
+            task.files_read.sort_unstable();
+            task.files_read.dedup();
             task.diff = delivered.diff.clone().map(Box::new);
             if let Some(attempt) = task.attempts.last_mut() {
                 attempt.took = Some(at - attempt.awarded_at);

@@ -4,6 +4,7 @@ mod apply;
 mod index;
 mod ledger;
 mod money;
+mod plans;
 mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet};

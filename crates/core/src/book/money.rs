@@ -57,6 +57,7 @@ impl Book {
         self.reserve_for_review(number, -task.review_reserve);
         self.reserve_for_bids(number, Money::ZERO);
         self.release_attempt(number);
+        self.release_for_plan(number);
     }
 
     /// Pays an agent from what was held for it, and from what is available if that falls short.
@@ -108,11 +109,20 @@ impl Book {
         }
     }
 
-    fn roll_up(&mut self, mut number: TaskNumber, held: Money, spent: Money, turns: i32) {
+    pub(super) fn roll_up(
+        &mut self,
+        mut number: TaskNumber,
+        mut held: Money,
+        spent: Money,
+        turns: i32,
+    ) {
         while let Some(live) = self.live.get_mut(&number) {
             live.task.held += held;
             live.task.cost += spent;
             live.task.turns = live.task.turns.saturating_add_signed(turns);
+            if live.task.is_step() {
+                held += super::plans::top_up(&mut live.task, &mut self.ledger);
+            }
             if live.task.has_parent() {
                 number = live.task.parent;
                 continue;

@@ -109,6 +109,7 @@ pub(super) fn order_for(task: &Task) -> Option<Award> {
         trace: task.trace.clone(),
         files: spec.files.clone(),
         workspace: spec.workspace.clone(),
+        connectors: spec.connectors.clone(),
         revision,
         relay: spec.relay.clone(),
     })

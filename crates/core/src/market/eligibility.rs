@@ -104,7 +104,8 @@ impl Market {
         let working = ancestors
             .filter(|it| it.state() == State::Working)
             .filter_map(Task::agent);
-        let reviewed = self.book.parent(task).filter(|_| task.is_review());
+        let review = task.spec.errand.as_ref().filter(|it| it.is_review);
+        let reviewed = review.and_then(|it| self.book.task(it.parent));
         let authors = reviewed
             .iter()
             .flat_map(|it| &it.attempts)
@@ -168,6 +169,10 @@ impl Needs<'_> {
             (Cause::Zdr, String::new())
         } else if let Some(role) = role.filter(|role| !profile.has_role(role)) {
             (Cause::Role, role.to_owned())
+        } else if let Some(name) =
+            (task.spec.connectors.iter()).find(|it| !profile.connectors.contains(it))
+        {
+            (Cause::Unsupported, format!("the connector {name:?}"))
         } else if let Some(what) = unsupported(task, profile) {
             (Cause::Unsupported, what.to_owned())
         } else {
@@ -202,6 +207,10 @@ fn unsupported(task: &Task, profile: &Profile) -> Option<&'static str> {
         (
             "a gateway's requests",
             !profile.accepts_relays && task.is_relayed(),
+        ),
+        (
+            "input folders",
+            profile.lacks_tools && has(Attachment::is_folder),
         ),
         (
             "workspaces",

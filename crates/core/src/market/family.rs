@@ -26,6 +26,9 @@ impl Market {
         if parent.is_stopping() {
             return conflict(format!("its parent {:?} is ending", parent.spec.id));
         }
+        if parent.is_conducted() || task.spec.plan.is_some() {
+            return conflict("a plan has no parent, and no children but its steps".to_owned());
+        }
         if task
             .spec
             .terms

@@ -136,7 +136,8 @@ impl Market {
             };
             let contender = self.contender(task, size, suitable, agent, offer, funds);
             let need = contender.price.hold + contender.review_reserve;
-            let uncapped = pricing::price(&contender.offer.tariff, &agent.profile, size, None);
+            let uncapped = pricing::price(&contender.offer.tariff, &agent.profile, size, None)
+                .with_tools(task, &agent.profile, &contender.offer.tariff, None);
             like.dearest = like.dearest.max(uncapped.hold + contender.review_reserve);
             is_unconstrained &= funds.covers_now(like.dearest);
             if contender.offer.tariff.is_metered() || agent.profile.tpm.is_some() {
@@ -188,7 +189,12 @@ impl Market {
         Contender {
             agent: suitable.id,
             specificity: suitable.specificity,
-            price: pricing::price(&offer.tariff, &agent.profile, size, budget),
+            price: pricing::price(&offer.tariff, &agent.profile, size, budget).with_tools(
+                task,
+                &agent.profile,
+                &offer.tariff,
+                budget,
+            ),
             offer,
             review_reserve,
             is_able: true,
@@ -205,7 +211,8 @@ impl Market {
             .spec
             .review
             .as_ref()
-            .filter(|_| task.revision_request().is_none())
+            // The reviews of a plan's step have steps, and so amounts, of their own.
+            .filter(|_| task.revision_request().is_none() && !task.is_step())
         else {
             return Money::ZERO;
         };

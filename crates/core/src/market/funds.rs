@@ -49,6 +49,8 @@ impl Market {
         let mut usable = Money::ZERO;
         let mut pinned = Money::ZERO;
         let mut root = task;
+        // A step's amount is set aside in every budget above it, so those limit it no further.
+        let mut is_in_step = false;
         for member in self.book.lineage(task) {
             if task.is_review() && member.number == task.parent {
                 usable = member.review_reserve;
@@ -59,13 +61,21 @@ impl Market {
                 .last()
                 .map_or(Money::ZERO, |attempt| attempt.hold);
             let policy = self.policy(member);
-            if let Some(cap) = policy.max_cost() {
-                funds.limit(cap - member.cost + usable, member.held, pinned);
+            if let Some(cap) = policy.max_cost().filter(|_| !is_in_step) {
+                funds.limit(
+                    cap - member.cost + usable,
+                    member.held - member.allowance,
+                    pinned,
+                );
             }
+            is_in_step |= member.is_step();
             if let Some(cap) = policy.max_turns() {
                 lower(&mut funds.turns, cap.saturating_sub(member.turns));
             }
             root = member;
+        }
+        if is_in_step {
+            return funds;
         }
         if let Some(batch) = self.book.index().batch(&root.account, &root.batch)
             && let Some(budget) = batch.budget

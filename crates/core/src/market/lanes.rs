@@ -318,7 +318,7 @@ impl Market {
         let outgrown = profiles
             .filter(|it| it.context_tokens.is_some_and(is_too_small))
             .count();
-        let is_alone = task.has_parent()
+        let is_alone = (task.has_parent() && !task.is_step())
             || task.revision_request().is_some()
             || self.policy(task).is_open_auction()
             || self.may_be_appraised(task);
@@ -333,12 +333,14 @@ impl Market {
                 .map_or(0, |it| 1 + u64::from(it.tiers) + u64::from(it.panel) * 4),
             spec.files.iter().any(|file| file.is_image()).into(),
             spec.files.iter().any(|file| file.is_pdf()).into(),
+            spec.files.iter().any(|file| file.is_folder()).into(),
         ];
         let mut key = Vec::with_capacity(256);
         key.extend(facts.into_iter().flat_map(u64::to_le_bytes));
         let failed = task.spent_attempts().map(|attempt| &attempt.agent);
         for text in [&task.account, &task.batch, &spec.domain, &spec.workspace]
             .into_iter()
+            .chain(&spec.connectors)
             .chain(failed)
         {
             key.extend((text.len() as u64).to_le_bytes());

@@ -19,6 +19,7 @@ mod outbox;
 pub mod outlook;
 mod owner;
 mod pace;
+mod plans;
 mod policy;
 mod pricing;
 mod relays;
@@ -46,6 +47,7 @@ use self::lanes::Lanes;
 use self::leases::Leases;
 use self::outbox::Draft;
 pub use self::outbox::{Address, Outbox};
+pub use self::plans::Started;
 pub use self::pricing::{Size, quote};
 use self::relays::Relays;
 use self::roster::Roster;
@@ -246,6 +248,7 @@ impl Market {
             State::Working => self.adopt_lease(number),
             State::Held => {}
             _ if task.is_stopping() => self.wind_up(number),
+            _ if task.is_conducted() && task.output.is_none() => self.conduct(number),
             State::Queued => {
                 self.end_model_bids(number);
                 self.enqueue(number);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tenderbus_proto::limits::FULL_MESSAGE;
-use tenderbus_proto::{Entry, Event, Message, Orders, Outcome, Task, Ticket};
+use tenderbus_proto::{Entry, Event, Message, Orders, Outcome, Task, TaskNumber, Ticket};
 
 use super::Desk;
 use crate::book::Position;
@@ -29,6 +29,8 @@ pub struct Outbox {
     pub jobs: BTreeMap<Desk, Vec<Task>>,
     /// Jobs to interrupt.
     pub recalls: Vec<Ticket>,
+    /// Plans whose steps are to be started, from wherever they have come to.
+    pub plans: Vec<TaskNumber>,
 }
 
 /// The outbox while it fills.

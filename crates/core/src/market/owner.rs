@@ -79,6 +79,12 @@ impl Market {
         };
         let number = task.number;
         match (&ruling.ruling, &task.spec.vote, &task.tally) {
+            (Some(ruling::Ruling::Approved(approved)), ..) if task.spec.plan.is_some() => {
+                for step in self.held_work(number, *approved)? {
+                    self.draft.checkpoint();
+                    self.approve(step, *approved);
+                }
+            }
             (Some(ruling::Ruling::Approved(true)), None, _) if task.output.is_none() => {
                 let message =
                     format!("{id:?} has no result to approve: its last attempt gave none");

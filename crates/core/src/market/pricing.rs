@@ -74,6 +74,8 @@ impl Size {
         const PDF_BYTES_PER_PAGE: u64 = 50_000;
         if file.is_image() {
             PAGE
+        } else if file.is_folder() {
+            Self::of_aside(1)
         } else if file.is_pdf() {
             let pages = file.blob.size.div_ceil(PDF_BYTES_PER_PAGE);
             Self {
@@ -161,6 +163,29 @@ pub(super) fn price(
         quote: tariff.price(size.tokens, cap.min(EXPECTED_OUTPUT_TOKENS)),
         hold: tariff.price(size.bound, cap),
         max_output_tokens: cap as u32,
+    }
+}
+
+impl Price {
+    /// With room in the hold for a tool loop, if the agent has tools for this task. The bidder ends
+    /// the loop when the hold is used up.
+    pub fn with_tools(
+        self,
+        task: &Task,
+        profile: &Profile,
+        tariff: &Tariff,
+        budget: Option<Money>,
+    ) -> Self {
+        /// What all the calls of one loop may read, since each reads the whole conversation again.
+        const LOOP_TOKENS: u64 = 1_000_000;
+        if profile.connectors.is_empty() && !task.spec.files.iter().any(Attachment::is_folder) {
+            return self;
+        }
+        let ample = self.hold + tariff.price(LOOP_TOKENS, 0) - tariff.per_task;
+        let hold = budget
+            .map_or(ample, |budget| ample.min(budget))
+            .max(self.hold);
+        Self { hold, ..self }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What follows from each way that an award can end.
 
 use tenderbus_proto::event::Change;
-use tenderbus_proto::limits::{MAX_INLINE, MAX_NOTE, clip};
+use tenderbus_proto::limits::{MAX_DOCUMENTS, MAX_INLINE, MAX_NOTE, clip};
 use tenderbus_proto::{
     Bill, Body, Charged, Delivered, Ending, Judged, Money, ReasonCode, Span, TaskNumber, Verdict,
     WorkResult,
@@ -106,11 +106,16 @@ impl Market {
             diff,
             note,
             bill,
+            mut files_read,
             ..
         } = result;
         match ending {
             _ if task.is_stopping() => self.lose(number, "stopped", bill),
-            Ending::Delivered => self.deliver(number, output, diff, bill),
+            Ending::Delivered => {
+                files_read.truncate(MAX_DOCUMENTS);
+                files_read.retain(|&place| (place as usize) < MAX_DOCUMENTS);
+                self.deliver(number, output, diff, files_read, bill);
+            }
             Ending::Failed => {
                 self.charge_work(number, bill);
                 self.judge(number, Verdict::Fail, note);
@@ -128,7 +133,14 @@ impl Market {
         }
     }
 
-    fn deliver(&mut self, number: TaskNumber, output: Body, diff: Option<Body>, bill: Bill) {
+    fn deliver(
+        &mut self,
+        number: TaskNumber,
+        output: Body,
+        diff: Option<Body>,
+        files_read: Vec<u32>,
+        bill: Bill,
+    ) {
         self.charge_work(number, bill);
         let Some(task) = self.book.task(number) else {
             return;
@@ -152,7 +164,15 @@ impl Market {
                 .is_none_or(is_empty)
                 .then_some("the diff is empty"),
         };
-        self.record(number, Change::Delivered(Delivered { output, diff, due }));
+        self.record(
+            number,
+            Change::Delivered(Delivered {
+                output,
+                diff,
+                due,
+                files_read,
+            }),
+        );
         match fault {
             Some(fault) => self.judge(number, Verdict::Fail, fault.to_owned()),
             None if needs_review => self.queue_job(number),

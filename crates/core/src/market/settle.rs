@@ -183,6 +183,7 @@ impl Market {
             self.lanes.offer_money();
         }
         if parent != TaskNumber::default() {
+            self.reopen_plan(parent);
             // Safe to split here: a new owner winds up the parent, and stops the other children.
             self.draft.checkpoint();
             self.wind_up(parent);
@@ -199,6 +200,7 @@ fn is_decided(task: &Task) -> bool {
         .map(|it| it.action());
     match task.state() {
         State::Working | State::Held => false,
+        _ if task.is_conducted() && task.output.is_some() => true,
         _ => task.reason.is_some() || task.tally.is_some() || action == Some(Action::AutoRelease),
     }
 }
@@ -214,6 +216,10 @@ fn final_record(task: &Task, now: Timestamp) -> Task {
     record.ended_at = Some(now);
     (record.held, record.review_reserve, record.bid_reserve) =
         (Money::ZERO, Money::ZERO, Money::ZERO);
+    record.allowance = Money::ZERO;
+    if let Some(run) = &mut record.run {
+        run.earmarks.clear();
+    }
     if let Some(attempt) = record.attempts.last_mut() {
         (attempt.hold, attempt.from_reserve) = (Money::ZERO, Money::ZERO);
         if attempt.verdict() == Verdict::Pending {

@@ -212,6 +212,8 @@ impl Market {
         }
         let mut task = self.draft_task(context, spec, digest);
         self.adopt(context, &mut task)?;
+        self.seat_review(&mut task);
+        self.earmark(&mut task, context.redo)?;
         // A child is let in regardless: its parent could otherwise never leave the backlog.
         if self.is_full() && !task.has_parent() {
             return Ok(None);
@@ -349,6 +351,8 @@ fn check(context: &Context, spec: &mut TaskSpec) -> Result<(), Refusal> {
         "only the market's own services submit errands"
     } else if spec.relay.is_some() && !matches!(context.caller, Caller::Service(_)) {
         "only a gateway submits relayed requests"
+    } else if spec.step.is_some() {
+        "only a plan starts steps"
     } else {
         return Ok(());
     };

@@ -167,6 +167,11 @@ impl Market {
         }
     }
 
+    /// Every known agent.
+    pub fn profiles(&self) -> impl Iterator<Item = &tenderbus_proto::Profile> {
+        self.roster.iter().map(|(_, agent)| &agent.profile)
+    }
+
     fn agents(&self) -> Vec<AgentStatus> {
         let mut waiting = BTreeMap::<Option<AgentId>, u64>::new();
         for lane in self.lanes.iter() {
@@ -262,6 +267,8 @@ impl Market {
             .and_then(|id| self.lanes.get(id));
         if lane.is_some_and(|lane| lane.bids.is_open()) {
             State::Bidding
+        } else if task.spec.plan.is_some() && task.state() == State::Reviewing {
+            State::Working
         } else {
             task.state()
         }

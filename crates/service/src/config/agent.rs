@@ -7,7 +7,7 @@ use tenderbus_proto::{Money, Profile, Span, Tariff};
 use super::section::{self, Section};
 use super::{ConfigError, Worker, worker};
 
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "name",
     "domains",
     "price",
@@ -23,6 +23,7 @@ const KEYS: [&str; 18] = [
     "tpm",
     "accepts",
     "roles",
+    "mcp",
     "system",
     "context_tokens",
     "zdr",
@@ -67,6 +68,8 @@ pub struct AgentConfig {
     pub accepts: Vec<Input>,
     /// Its role names.
     pub roles: Vec<String>,
+    /// The names of its MCP connectors.
+    pub mcp: Vec<String>,
     /// Its system prompt.
     pub system: Option<String>,
     /// Its context window.
@@ -109,6 +112,10 @@ impl AgentConfig {
             return Err(section.reject("bid", "needs a model to ask; give url and model"));
         }
         let default_accepts = || Vec::from_iter(is_model.then_some(Input::Tools));
+        let accepts = (section.get("accepts", inputs)?).unwrap_or_else(default_accepts);
+        if section.has("mcp") && !(is_model && accepts.contains(&Input::Tools)) {
+            return Err(section.reject("mcp", "is for a model that accepts tools"));
+        }
         Ok(Self {
             domains: section.require("domains", r#"["*"]"#, domains)?,
             tariff: tariff(section, &name, &worker)?,
@@ -122,7 +129,8 @@ impl AgentConfig {
             floor: section.get("floor", |f| f.money())?,
             rpm: section.get("rpm", section::count)?,
             tpm: section.get("tpm", section::count)?,
-            accepts: (section.get("accepts", inputs)?).unwrap_or_else(default_accepts),
+            accepts,
+            mcp: section.get("mcp", |f| f.names())?.unwrap_or_default(),
             roles: section.get("roles", roles)?.unwrap_or_default(),
             system: section.get("system", |f| f.text().map(String::from))?,
             context_tokens: section.get("context_tokens", section::count)?,
@@ -155,6 +163,9 @@ impl AgentConfig {
             accepts_tools: self.accepts.contains(&Input::Tools)
                 && matches!(self.worker, Worker::Model(_)),
             accepts_relays: true,
+            connectors: self.mcp.clone(),
+            lacks_tools: matches!(self.worker, Worker::Model(_))
+                && !self.accepts.contains(&Input::Tools),
             edits_workspaces: matches!(self.worker, Worker::Command(_)),
         }
     }

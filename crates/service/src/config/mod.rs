@@ -4,6 +4,7 @@
 
 mod agent;
 mod check;
+mod connector;
 mod gateway;
 mod market;
 mod money;
@@ -25,6 +26,7 @@ use tenderbus_proto::Catalog;
 
 pub use self::agent::{AgentConfig, Bidding, Input};
 pub use self::check::CheckConfig;
+pub use self::connector::{ConnectorConfig, Server};
 pub use self::gateway::GatewayConfig;
 pub use self::market::MarketConfig;
 use self::section::{Document, Section};
@@ -35,10 +37,11 @@ pub use self::workspace::WorkspaceConfig;
 /// Where the config is, unless `--config` says otherwise.
 pub const DEFAULT_PATH: &str = "tenderbus.toml";
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
     "gateway",
     "agent",
     "check",
+    "connector",
     "market",
     "tables",
     "wallet",
@@ -83,6 +86,8 @@ pub struct Config {
     pub agents: Vec<AgentConfig>,
     /// The `[check.NAME]` tables.
     pub checks: BTreeMap<String, CheckConfig>,
+    /// The `[connector.NAME]` tables.
+    pub connectors: BTreeMap<String, ConnectorConfig>,
     /// The `[workspace.NAME]` tables.
     pub workspaces: BTreeMap<String, WorkspaceConfig>,
     /// The `[market]` table.
@@ -104,6 +109,7 @@ impl Default for Config {
             folder: ".".into(),
             agents: Vec::new(),
             checks: BTreeMap::new(),
+            connectors: BTreeMap::new(),
             workspaces: BTreeMap::new(),
             market: MarketConfig::default(),
             wallets: Vec::new(),
@@ -146,10 +152,12 @@ impl Config {
         let market = root.table("market")?.as_ref().map(MarketConfig::read);
         let webhook = root.table("webhook")?.as_ref().map(WebhookConfig::read);
         let gateway = root.table("gateway")?.as_ref().map(GatewayConfig::read);
+        let connectors = root.named_tables("connector", connector::read)?;
         Ok(Self {
             path: path.into(),
             folder: absolute.parent().unwrap_or(&absolute).into(),
-            agents: read_agents(&root)?,
+            agents: read_agents(&root, &connectors)?,
+            connectors,
             checks: root.named_tables("check", check::read)?,
             workspaces: root.named_tables("workspace", workspace::read)?,
             market: market.transpose()?.unwrap_or_default(),
@@ -206,13 +214,22 @@ impl Config {
     }
 }
 
-fn read_agents(root: &Section<'_>) -> Result<Vec<AgentConfig>, ConfigError> {
+fn read_agents(
+    root: &Section<'_>,
+    connectors: &BTreeMap<String, ConnectorConfig>,
+) -> Result<Vec<AgentConfig>, ConfigError> {
     let mut agents: Vec<AgentConfig> = Vec::new();
     for section in root.tables("agent")? {
         let agent = AgentConfig::read(&section)?;
         if agents.iter().any(|earlier| earlier.name == agent.name) {
             let complaint = "is taken by an earlier agent; to run more at once, raise its slots";
             return Err(section.reject("name", complaint));
+        }
+        if let Some(name) = agent.mcp.iter().find(|it| !connectors.contains_key(*it)) {
+            return Err(section.reject(
+                "mcp",
+                format!("needs a [connector.{name}] table, with a command or a url"),
+            ));
         }
         agents.push(agent);
     }

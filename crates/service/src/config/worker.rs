@@ -184,7 +184,7 @@ impl CommandConfig {
 
 const EXAMPLE_URL: &str = r#""http://localhost:11434/v1""#;
 
-fn base_url(field: &Field<'_>) -> Result<Url, Fault> {
+pub(super) fn base_url(field: &Field<'_>) -> Result<Url, Fault> {
     let url = Url::parse(&field.word()?)
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -198,7 +198,7 @@ fn base_url(field: &Field<'_>) -> Result<Url, Fault> {
 }
 
 /// The fault does not quote the value, which is likely to be the key itself.
-fn variable_name(field: &Field<'_>) -> Result<String, Fault> {
+pub(super) fn variable_name(field: &Field<'_>) -> Result<String, Fault> {
     let name = field.word()?;
     if name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
         return Err(Fault::new(

@@ -1,6 +1,7 @@
 //! Runs the commands of agents and checks, so that none outlives its job or sees a secret.
 
 mod capture;
+mod companion;
 mod scratch;
 mod task;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 pub use self::capture::Keep;
+pub use self::companion::Companion;
 pub use self::scratch::Folder;
 use self::scratch::Scratch;
 pub use self::task::TaskCommand;
@@ -98,6 +100,12 @@ impl Runner {
             .agents
             .iter()
             .filter_map(|it| it.worker.api_key_env());
+        let keys = keys.chain(
+            config
+                .connectors
+                .values()
+                .filter_map(|it| it.api_key_env.as_deref()),
+        );
         let named = keys.chain(GIT_LOCATION).map(OsString::from);
         let secrets = std::env::vars_os().map(|(name, _)| name);
         let secrets = secrets.filter(|name| name.to_str().is_some_and(is_market_secret));

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tenderbus_client::{News, Submission};
 use tenderbus_formats::event::EventRecord;
 use tenderbus_formats::explanation::Explanation;
+use tenderbus_formats::plan::PlanReport;
 use tenderbus_formats::standing::Standing;
 use tenderbus_formats::{Field, Record, overview, task_from_json};
 use tenderbus_proto::{List, Money, Redo, Ruling, State, Target, Task, cancel, ruling};
@@ -106,6 +107,16 @@ fn record(task: &Task) -> Value {
     json!(Record::new(task, output.map(|body| body.text.as_str())))
 }
 
+/// A record and, if it is a plan's, those of its steps.
+async fn whole(caller: &Caller, task: Task) -> Result<Value> {
+    if task.spec.plan.is_none() {
+        return Ok(record(&task));
+    }
+    let client = caller.client();
+    let (steps, folder) = (client.steps(&task).await?, client.folder(&task.spec).await?);
+    Ok(PlanReport::new(task, steps, folder).to_json())
+}
+
 fn listing(data: impl IntoIterator<Item = Value>) -> Json<Value> {
     Json(json!({"data": Value::from_iter(data)}))
 }
@@ -124,7 +135,7 @@ async fn submit(
         spec.id = visit.idempotency_key().unwrap_or_default();
     }
     let task = visit.caller.submit(spec, how.wait).await?;
-    Ok((how.status(), Json(record(&task))))
+    Ok((how.status(), Json(whole(&visit.caller, task).await?)))
 }
 
 #[derive(Deserialize)]
@@ -228,7 +239,7 @@ async fn list(Parameters(filter): Parameters<Filter>, caller: Caller) -> Answer 
 }
 
 async fn show(Named(target): Named, caller: Caller) -> Answer {
-    Ok(Json(record(&caller.task(target).await?)))
+    Ok(Json(whole(&caller, caller.task(target).await?).await?))
 }
 
 async fn explain(Named(target): Named, caller: Caller) -> Answer {

@@ -4,6 +4,7 @@
 //! reading the file and printing every record. The queue's is only that of its tasks.
 
 mod gateway;
+mod plan;
 mod queue;
 mod vote;
 
@@ -31,10 +32,11 @@ type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 async fn main() -> Outcome<()> {
     match Vec::from_iter(std::env::args().skip(1)).as_slice() {
         [] => measure_market().await,
+        [part] if part == "plans" => plans().await,
         [part, litellm] if part == "gateway" => {
             gateway::compare(&std::path::absolute(litellm)?).await
         }
-        _ => Err("usage: tenderbus-bench [gateway PATH_OF_LITELLM]".into()),
+        _ => Err("usage: tenderbus-bench [plans | gateway PATH_OF_LITELLM]".into()),
     }
 }
 
@@ -71,6 +73,18 @@ async fn measure_market() -> Outcome<()> {
         &format!("Milliseconds for a vote of {} echo agents", vote::VOTERS),
         vote::milliseconds,
     )
+    .await?;
+    plans().await
+}
+
+async fn plans() -> Outcome<()> {
+    median("Milliseconds for a 1,000-step fan-out", async || {
+        plan::milliseconds(1_000, |_| 0).await
+    })
+    .await?;
+    median("Milliseconds for a 100-step chain", async || {
+        plan::milliseconds(100, |step| step - 1).await
+    })
     .await?;
     Ok(())
 }

@@ -64,6 +64,8 @@ impl Market {
             Some("the task was queued before a model bidder joined")
         } else if task.is_errand() {
             Some("reviews and ballots take standing bids")
+        } else if self.is_wave_of_one(task) {
+            Some("it is the only step of its plan that is ready")
         } else if task.spec.prompt.blob.is_some() {
             Some("the prompt is over 32 KiB")
         } else if !funds.covers_now(calls + work.unwrap_or_default()) {
