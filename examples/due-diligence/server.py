@@ -12,9 +12,13 @@ topic = sys.argv[1]
 server = MCPServer(topic, log_level="WARNING")
 
 
-@server.tool(name=f"read_{topic}", description=f"Returns the company's {topic} records.")
+@server.tool(
+    name=f"read_{topic}", description=f"Returns the company's {topic} records."
+)
 def read() -> str:
-    return (Path(__file__).parent / "dataroom" / f"{topic}.txt").read_text(encoding="utf-8")
+    return (Path(__file__).parent / "dataroom" / f"{topic}.txt").read_text(
+        encoding="utf-8"
+    )
 
 
 if len(sys.argv) > 2:

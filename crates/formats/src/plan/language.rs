@@ -19,16 +19,17 @@ pub(super) fn has_header(text: &str) -> bool {
 
 pub(super) fn read(text: &str) -> Result<PlanFile, Vec<Problem>> {
     let mut lines = lines(text);
-    let (header_line, first) = lines.next().unwrap_or((1, Line { rest: "" }));
+    let (header_line, mut first) = lines.next().unwrap_or((1, Line { rest: "" }));
     let mut file = PlanFile {
         header_line,
         ..PlanFile::default()
     };
-    let mut problems = Vec::new();
-    match (header(&mut file, first), first.starts_step()) {
-        (Err(fault), true) => return Err(vec![fault.at(header_line)]),
-        (read, _) => problems.extend(read.err().map(|fault| fault.at(header_line))),
+    // Without a header this may be no plan at all, and every other line would be blamed too.
+    if first.starts_step() || !first.keyword("plan") {
+        let fault = format!("no header; a plan begins with a line such as: {HEADER}");
+        return Err(vec![Fault::new(fault).at(header_line)]);
     }
+    let mut problems = Vec::from_iter(header(&mut file, first).err().map(|it| it.at(header_line)));
     for (number, line) in lines {
         let read = if line.starts_step() {
             let step = step(line);
@@ -55,11 +56,6 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, Line<'_>)> {
 }
 
 fn header(file: &mut PlanFile, mut line: Line<'_>) -> Result<(), Fault> {
-    if line.starts_step() || !line.keyword("plan") {
-        return Err(Fault::new(format!(
-            "no header; a plan begins with a line such as: {HEADER}"
-        )));
-    }
     let mut read = || {
         file.task.prompt = line.title()?.into();
         if !line.keyword("budget") {
