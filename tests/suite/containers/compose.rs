@@ -99,6 +99,7 @@ async fn a_pool_goes_to_zero_and_back_under_load_and_loses_nothing() {
 async fn the_stack_runs_a_plan_whose_briefs_hold_their_inputs() {
     let config = "[[agent]]\nname = 'echo'\ndomains = ['text']\necho = true\n\
         [[agent]]\nname = 'calculator'\ndomains = ['review']\ncommand = ['sh', '-c', 'echo APPROVE']\n\
+        [[agent]]\nname = 'local'\ndomains = ['unused']\necho = true\n\
         [[agent]]\nname = 'worker'\ndomains = ['plan']\n\
         command = ['sh', '-c', 'printf \"$0\"', 'plan \"S\" budget $2\\na = text $1 \"A\"']\n";
     let stack = Stack::up("single", Some(config)).await;
