@@ -141,7 +141,7 @@ impl Keyring {
         if self.list().await?.iter().any(|it| it.name == key.name) {
             return Err(KeyError::Taken(key.name));
         }
-        let token = format!("tb-{}", private::secret());
+        let token = private::secret();
         self.store(hash_of(&token), key).await?;
         Ok(token)
     }
