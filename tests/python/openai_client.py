@@ -89,9 +89,8 @@ def tool_loops() -> None:
         "call_id": item.call_id,
         "output": "sunny",
     }
-    answer = client.responses.create(
-        model="auto", input=[*MESSAGES, item, output], tools=tools
-    )
+    echoed: Any = [*MESSAGES, item, output]
+    answer = client.responses.create(model="auto", input=echoed, tools=tools)
     assert answer.output_text == "dear"
 
 

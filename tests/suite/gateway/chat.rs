@@ -161,6 +161,25 @@ async fn a_fault_fails_over_before_the_first_byte_and_is_an_error_after_it() {
 }
 
 #[tokio::test]
+async fn a_short_rate_limit_is_sat_out_and_a_long_one_moves_or_refuses_the_request() {
+    let provider = Provider::start(|request| match request.number {
+        0 => refusal(429, "slow down").header("retry-after", "1"),
+        2 => refusal(429, "slow down").header("retry-after", "600"),
+        _ => Reply::says("51"),
+    })
+    .await;
+    let market = two_models(&provider, "").await;
+    let chat = async |model| market.api.chat(ask(model, "hi", json!({}))).await;
+    chat("cheap").await.is(200);
+    assert_eq!(
+        chat("auto").await.is(200).header("x-tenderbus-agent"),
+        "dear"
+    );
+    assert_eq!(chat("cheap").await.is(429).header("retry-after"), "10");
+    assert_eq!(provider.requests().len(), 4);
+}
+
+#[tokio::test]
 async fn a_caller_that_hangs_up_stops_the_model_and_is_charged_an_estimate() {
     let provider = Provider::start(|_| Reply::begins("twelve bytes").stalling()).await;
     let wallet = "[market]\npayer = 'w'\n[[wallet]]\nname = 'w'\nbalance = 100";

@@ -10,6 +10,9 @@ use super::{Market, pace};
 /// The share of the time left that a backlog is planned to fill. The rest absorbs slow attempts.
 pub(crate) const PLANNED_SHARE: f64 = 0.97;
 
+/// The longest rate limit that a gateway's request sits out, unless its `max_wait` is longer.
+const LONGEST_THROTTLE: Span = Span::from_secs(10);
+
 pub(super) enum Choice {
     /// The contender in this place and, if it is not the first, why.
     Take(usize, Option<Basis>),
@@ -57,10 +60,15 @@ impl Market {
                 break;
             }
         }
+        let wait = earliest - self.now;
         if earliest >= task.deadline {
-            let wait = earliest - self.now;
             return Choice::TooLate(format!(
                 "a rate limit asks for a wait of {wait}, which is past the deadline"
+            ));
+        }
+        if task.is_relayed() && wait > LONGEST_THROTTLE && earliest > patient_until {
+            return Choice::TooLate(format!(
+                "a rate limit asks for a wait of {wait}, which is too long to keep a caller waiting"
             ));
         }
         Choice::WaitFor(

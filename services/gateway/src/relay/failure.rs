@@ -1,9 +1,14 @@
 //! What a caller is told of a task that ended with no answer.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use tenderbus_proto::{ReasonCode, RelayFault, Task};
 
 use crate::error::Error;
+
+/// What a caller is told to wait, when every provider has asked for longer than the market waits.
+const THROTTLED: Duration = Duration::from_secs(10);
 
 /// What an agent said went wrong. The market's own notes only give the gist.
 pub fn of_fault(agent: &str, fault: RelayFault) -> Error {
@@ -32,6 +37,10 @@ pub fn of_record(task: &Task, setback: Option<Error>) -> Error {
     let wants_free =
         (task.spec.terms.as_ref()).is_some_and(|it| it.max_cost.is_some_and(|it| it.is_zero()));
     let error = match (reason.code(), setback) {
+        // Only a rate limit makes the market give up on a deadline that has yet to come.
+        (Deadline, _) if task.ended_at < Some(task.deadline) => {
+            Error::slow_down(THROTTLED, &reason.message)
+        }
         (AttemptsExhausted | Unavailable | NoBids | Deadline, Some(setback)) => setback,
         (NoBids, _) => with(StatusCode::BAD_REQUEST),
         (OverBudget, _) if wants_free => Error::new(
