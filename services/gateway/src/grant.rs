@@ -16,12 +16,22 @@ pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
         ));
     }
     let terms = spec.terms.get_or_insert_default();
-    if let Some(wallet) = &key.wallet
-        && *terms.payer.get_or_insert_with(|| wallet.clone()) != *wallet
-    {
-        return Err(Error::forbidden(format!(
-            "this key pays from the wallet {wallet:?} alone"
-        )));
+    if let Some(wallet) = &key.wallet {
+        let steps = spec
+            .plan
+            .iter()
+            .flat_map(|plan| &plan.steps)
+            .map(|step| &step.details);
+        let details = steps.chain(spec.plan.as_ref().map(|plan| &plan.details));
+        let of_steps = details
+            .map(|it| &it.payer)
+            .filter(|payer| !payer.is_empty());
+        let own = &*terms.payer.get_or_insert_with(|| wallet.clone());
+        if of_steps.chain([own]).any(|payer| payer != wallet) {
+            return Err(Error::forbidden(format!(
+                "this key pays from the wallet {wallet:?} alone"
+            )));
+        }
     }
     let voters = spec
         .vote
@@ -37,9 +47,9 @@ pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
             "this key may not use the agent {name:?}"
         )));
     }
-    if !key.agents.is_empty() && spec.review.is_some() {
+    if !key.agents.is_empty() && (spec.review.is_some() || spec.plan.is_some()) {
         return Err(Error::forbidden(
-            "a key that is limited to some agents cannot ask for a review, which any may win",
+            "a key that is limited to some agents cannot ask for a review or a plan, which others may have a part in",
         ));
     }
     if terms.agents.is_empty() && spec.vote.is_none() {

@@ -202,3 +202,28 @@ async fn a_key_is_held_to_its_account_wallet_agents_and_rate_until_it_is_revoked
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_plan_spends_only_from_its_keys_wallet() {
+    let wallets = "[[wallet]]\nname = 'w'\nbalance = 5\n[[wallet]]\nname = 'other'\nbalance = 5";
+    let market = market(&(shell_agent("a", "echo a", "price = { task = 0.5 }") + wallets)).await;
+    let payer = market.sandbox.key(&["k", "--wallet", "w"]).await;
+    let plan = |more| {
+        let step = json!({"name": "s", "domain": "text", "amount": 1, "title": "Write"});
+        json!({"plan": "Brief", "budget": 1, "steps": [super::with(step, more)]})
+    };
+    payer
+        .post(WAIT, plan(json!({"payer": "other"})))
+        .await
+        .is(403);
+    let record = payer.post(WAIT, plan(json!({}))).await.is(200).body;
+    assert_eq!(
+        (&record["state"], &record["steps"]["s"]["payer"]),
+        (&json!("done"), &json!("w"))
+    );
+    let limited = market
+        .sandbox
+        .key(&["l", "--no-wallet", "--agents", "a"])
+        .await;
+    limited.post(WAIT, plan(json!({}))).await.is(403);
+}

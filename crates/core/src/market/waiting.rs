@@ -32,6 +32,9 @@ impl Market {
             .max_wait()
             .map_or(Timestamp::NEVER, |wait| since + wait);
         let is_patient = self.now < patient_until;
+        let outlasts_caller = |throttled_until: Timestamp| {
+            task.is_relayed() && throttled_until > patient_until.max(self.now + LONGEST_THROTTLE)
+        };
         let mut busy = Vec::new();
         let mut outlook = None;
         let mut earliest = Timestamp::NEVER;
@@ -53,6 +56,9 @@ impl Market {
             }
             busy.push(contender.agent);
             earliest = earliest.min(agent.throttled_until);
+            if outlasts_caller(agent.throttled_until) {
+                continue;
+            }
             let outlook = outlook.get_or_insert_with(|| self.outlook(lane, task, contender.agent));
             outlook.first_done += self.capacity(agent, contender, task.deadline);
             outlook.all_done += self.capacity(agent, contender, outlook.last_deadline);
@@ -66,7 +72,7 @@ impl Market {
                 "a rate limit asks for a wait of {wait}, which is past the deadline"
             ));
         }
-        if task.is_relayed() && wait > LONGEST_THROTTLE && earliest > patient_until {
+        if outlasts_caller(earliest) {
             return Choice::TooLate(format!(
                 "a rate limit asks for a wait of {wait}, which is too long to keep a caller waiting"
             ));
