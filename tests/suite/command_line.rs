@@ -275,8 +275,7 @@ async fn a_result_cannot_drive_the_terminal() {
 
 #[tokio::test]
 async fn up_serves_the_other_commands() {
-    let sleeper = "[[agent]]\nname = 'sleeper'\ndomains = ['sleep']\ncommand = ['sleep', '600']\n";
-    let sandbox = Sandbox::new(&format!("{}{sleeper}", ECHO.replace('*', "general")));
+    let sandbox = Sandbox::new(ECHO);
     let up = sandbox.up(&[]).await;
     let mode = sandbox
         .data()
@@ -323,6 +322,15 @@ async fn up_serves_the_other_commands() {
         .exited(0);
     assert_eq!(judged.json()[0]["verified"], true);
 
+    up.terminate().await.exited(0);
+    assert!(!sandbox.data().join("connection.json").exists());
+}
+
+#[tokio::test]
+async fn a_running_market_takes_batches_and_shows_them_cancelled() {
+    let sleeper = "[[agent]]\nname = 'sleeper'\ndomains = ['sleep']\ncommand = ['sleep', '600']\n";
+    let sandbox = Sandbox::new(&format!("{}{sleeper}", ECHO.replace('*', "general")));
+    let _up = sandbox.up(&[]).await;
     sandbox.write("t.csv", "id,prompt\nb,through the running market\n");
     sandbox.tenderbus(&["run", "t.csv"]).await.exited(0);
     let watch = sandbox.spawn("tenderbus", &["watch", "--json", "--from-start"]);
@@ -351,9 +359,6 @@ async fn up_serves_the_other_commands() {
             .iter()
             .any(|event| event["event"] == "awarded" && event["agent"] == "echo")
     );
-
-    up.terminate().await.exited(0);
-    assert!(!sandbox.data().join("connection.json").exists());
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ mod tools;
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use tenderbus_client::bidder::{Instance, Settings};
 use tenderbus_service::config::{AgentConfig, Config};
 use tenderbus_service::process::Runner;
@@ -22,7 +22,11 @@ use tokio::task::JoinSet;
 use crate::agent::Agent;
 
 /// Runs the agents called `names`, or all if that is empty, until shutdown.
-pub async fn run(context: Context, names: &[String]) -> Result<(), Failure> {
+pub fn run(context: Context, names: &[String]) -> BoxFuture<'_, Result<(), Failure>> {
+    Box::pin(operate(context, names))
+}
+
+async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
     let join = |agent: Agent| {
         let settings = Settings {
             profile: agent.config.profile(),

@@ -16,6 +16,7 @@ mod relay;
 use std::sync::Arc;
 
 use axum::Router;
+use futures::future::BoxFuture;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tenderbus_bus::Storage;
 use tenderbus_service::keys::Keyring;
@@ -41,7 +42,11 @@ struct Gateway {
 }
 
 /// Serves on the process's listener until shutdown, and then lets the requests in hand finish.
-pub async fn run(context: Context) -> Result<(), Failure> {
+pub fn run(context: Context) -> BoxFuture<'static, Result<(), Failure>> {
+    Box::pin(operate(context))
+}
+
+async fn operate(context: Context) -> Result<(), Failure> {
     let opening = Gateway::open(context.clone());
     let Some(gateway) = context
         .shutdown

@@ -9,7 +9,7 @@ mod shard;
 
 use std::time::Duration;
 
-use futures::future::{join_all, try_join_all};
+use futures::future::{BoxFuture, join_all, try_join_all};
 use tenderbus_bus::{Storage, StorageError};
 use tenderbus_service::Context;
 
@@ -19,7 +19,11 @@ use crate::shard::Shard;
 const PARTING: Duration = Duration::from_secs(1);
 
 /// Serves every shard until `context.shutdown` is cancelled.
-pub async fn run(context: Context) -> Result<(), StorageError> {
+pub fn run(context: Context) -> BoxFuture<'static, Result<(), StorageError>> {
+    Box::pin(operate(context))
+}
+
+async fn operate(context: Context) -> Result<(), StorageError> {
     let Some(opened) = context.shutdown.run_until_cancelled(open(&context)).await else {
         return Ok(());
     };

@@ -3,6 +3,7 @@
 mod checks;
 mod peers;
 
+use futures::future::BoxFuture;
 use tenderbus_bus::Storage;
 use tenderbus_client::errands::Dispatcher;
 use tenderbus_proto::{Finding, Task};
@@ -13,7 +14,11 @@ use tenderbus_service::{Context, Failure};
 use crate::checks::Checks;
 
 /// Takes results from the solicitor and reports on them, until shutdown.
-pub async fn run(context: Context) -> Result<(), Failure> {
+pub fn run(context: Context) -> BoxFuture<'static, Result<(), Failure>> {
+    Box::pin(operate(context))
+}
+
+async fn operate(context: Context) -> Result<(), Failure> {
     let opening = context
         .shutdown
         .run_until_cancelled(Storage::open(&context.bus));

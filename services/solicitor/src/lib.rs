@@ -19,7 +19,7 @@ mod retention;
 mod shard;
 mod term;
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use tenderbus_bus::{Bus, Shape, Storage, StorageError, subject};
 use tenderbus_proto::Layout;
 use tenderbus_service::Context;
@@ -27,7 +27,11 @@ use tenderbus_service::Context;
 use crate::metrics::Metrics;
 
 /// Serves until `context.shutdown` is cancelled, creating the market if the broker has none.
-pub async fn run(context: Context) -> Result<(), StorageError> {
+pub fn run(context: Context) -> BoxFuture<'static, Result<(), StorageError>> {
+    Box::pin(operate(context))
+}
+
+async fn operate(context: Context) -> Result<(), StorageError> {
     let market = &context.config.market;
     let shape = Shape {
         shards: market.shards,

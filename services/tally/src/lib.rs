@@ -9,7 +9,7 @@ mod slack;
 mod source;
 mod webhook;
 
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use tenderbus_service::{Context, Failure, desk};
 
 use self::announcer::Announcer;
@@ -17,7 +17,11 @@ use self::clerk::Clerk;
 use self::webhook::Webhook;
 
 /// Runs the tally until shutdown.
-pub async fn run(context: Context) -> Result<(), Failure> {
+pub fn run(context: Context) -> BoxFuture<'static, Result<(), Failure>> {
+    Box::pin(operate(context))
+}
+
+async fn operate(context: Context) -> Result<(), Failure> {
     let webhook = context.config.webhook.as_ref().map(Webhook::new);
     let webhook = webhook.transpose().map_err(Failure::bad_input)?;
     // Before any vote can close, so that none closes ahead of an announcer's starting point.

@@ -48,31 +48,7 @@ struct Victim(String, String);
 #[tokio::test]
 #[ignore = "needs Docker: make chaos"]
 async fn nothing_is_lost_or_settled_twice() {
-    let idle =
-        |name| format!("[[agent]]\nname = \"{name}\"\ndomains = [\"{name}\"]\necho = true\n");
-    let config = ["echo", "calculator", "local"].map(idle).concat() + CONFIG;
-    let stack = Stack::new("cluster", Some(&config));
-    stack
-        .compose(&[
-            "up",
-            "--detach",
-            "--scale",
-            "echo=0",
-            "--scale",
-            "calculator=0",
-        ])
-        .await;
-    stack.healthy().await;
-    print!(
-        "{}",
-        docker(&[
-            "exec",
-            &stack.containers("nats").await[0],
-            "nats-server",
-            "--version"
-        ])
-        .await
-    );
+    let stack = three_nodes().await;
     stack
         .host
         .write("tasks.jsonl", echo_tasks("work", TASKS as usize));
@@ -124,6 +100,35 @@ async fn nothing_is_lost_or_settled_twice() {
         "{TASKS} tasks were each done once, in {} awards",
         awards.len()
     );
+}
+
+async fn three_nodes() -> Stack {
+    let idle =
+        |name| format!("[[agent]]\nname = \"{name}\"\ndomains = [\"{name}\"]\necho = true\n");
+    let config = ["echo", "calculator", "local"].map(idle).concat() + CONFIG;
+    let stack = Stack::new("cluster", Some(&config));
+    stack
+        .compose(&[
+            "up",
+            "--detach",
+            "--scale",
+            "echo=0",
+            "--scale",
+            "calculator=0",
+        ])
+        .await;
+    stack.healthy().await;
+    print!(
+        "{}",
+        docker(&[
+            "exec",
+            &stack.containers("nats").await[0],
+            "nats-server",
+            "--version"
+        ])
+        .await
+    );
+    stack
 }
 
 async fn choose(stack: &Stack, bus: &Bus, part: Part) -> Victim {
