@@ -6,10 +6,10 @@ use futures::StreamExt;
 use serde_json::Value;
 use tenderbus_bus::Bus;
 use tenderbus_proto::event::Change;
-use tenderbus_proto::{Bytes, Timestamp};
+use tenderbus_proto::{Bytes, Money, Timestamp};
 use tenderbus_tests::{History, Stack, docker, echo_tasks, eventually, plain_client};
 
-use super::{done, totals};
+use super::{done, overview, totals};
 
 const TASKS: u64 = 20_000;
 
@@ -24,6 +24,13 @@ domains = ["work"]
 command = ["sh", "-c", "echo $TENDERBUS_TASK_ID; exec sleep 0.1"]
 price = { task = 0.001 }
 slots = 6
+
+[market]
+payer = "team"
+
+[[wallet]]
+name = "team"
+balance = 25
 "#;
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +92,7 @@ async fn nothing_is_lost_or_settled_twice() {
 
     let history = History::read(&bus).await;
     history.assert_each_done_once(TASKS as usize);
+    assert_each_paid_once(&bus).await;
     assert!(writers_in_turn(&stack).await >= 4);
     let awards = history
         .events
@@ -129,6 +137,17 @@ async fn three_nodes() -> Stack {
         .await
     );
     stack
+}
+
+/// 20,000 tasks at $0.001 come to $20 of the wallet's $25.
+async fn assert_each_paid_once(bus: &Bus) {
+    let overview = overview(bus).await;
+    let wallet = &overview.wallets[0];
+    let earned = overview.earnings.iter().map(|it| it.amount).sum();
+    assert_eq!(
+        [wallet.available, wallet.held, wallet.spent, earned],
+        [5, 0, 20, 20].map(Money::from_whole_dollars)
+    );
 }
 
 async fn choose(stack: &Stack, bus: &Bus, part: Part) -> Victim {

@@ -10,11 +10,15 @@ mod scaling;
 use std::time::Duration;
 
 use tenderbus_bus::{Bus, subject};
-use tenderbus_proto::{Answer, Call, Describe, Totals, answer, call};
+use tenderbus_proto::{Answer, Call, Describe, Overview, Totals, answer, call};
 use tenderbus_tests::eventually;
 
 /// The default account's totals, as soon as a solicitor answers.
 async fn totals(bus: &Bus) -> Totals {
+    overview(bus).await.totals
+}
+
+async fn overview(bus: &Bus) -> Overview {
     let describe = Call {
         request: Some(call::Request::Describe(Describe {})),
         ..Call::default()
@@ -26,7 +30,7 @@ async fn totals(bus: &Bus) -> Totals {
             Duration::from_secs(1),
         );
         match asked.await.ok()?.reply? {
-            answer::Reply::Overview(overview) => Some(overview.totals),
+            answer::Reply::Overview(overview) => Some(overview),
             _ => None,
         }
     })
