@@ -1,6 +1,7 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
 .PHONY: bench-gateway demo simulate demo-llm demo-backlog test-llm help build debug tools venv test lint bench image up down chaos scaling test-docker test-image
+.PHONY: soak
 
 VENV := target/venv
 STACK ?= single
@@ -43,6 +44,10 @@ chaos: build test-image ## Do 20,000 tasks on three nodes while parts are killed
 
 scaling: build test-image ## Measure a pool of 1 and of 16 instances
 	$(DOCKER_TESTS) containers::scaling --ignored --nocapture
+
+soak: $(if $(TENDERBUS_BIN_DIR),debug,build) ## Keep a market under load and faults for MINUTES, and check for losses and leaks
+	TENDERBUS_BIN_DIR=$(or $(TENDERBUS_BIN_DIR),target/release) \
+		target/$(if $(TENDERBUS_BIN_DIR),debug,release)/tenderbus-soak $(or $(MINUTES),60)
 
 test-image: debug
 	TENDERBUS_IMAGE=tenderbus:test scripts/build-image $(if $(IS_LINUX),$(BIN_DIR))
