@@ -1,12 +1,12 @@
 //! Outcome files: a table with one row for each task and agent.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use tenderbus_core::domain;
 use tenderbus_formats::sheet::as_text;
-use tenderbus_formats::table::{self, Table};
-use tenderbus_formats::{Fault, Field, Problem, Refused, decode};
+use tenderbus_formats::table::{self, Table, is_slip};
+use tenderbus_formats::{Fault, Field, Problem, Refused, composed, document, unknown_name};
 use tenderbus_proto::{Task, Verdict};
 
 use crate::{Builder, Outcomes, Row};
@@ -23,9 +23,9 @@ const COLUMNS: [&str; 6] = [
 /// Reads the file called `name`. One with a bad row is refused whole.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Outcomes, Refused> {
     let refuse = |problem| Refused::new(name, vec![problem]);
-    let text = decode(bytes).map_err(refuse)?;
+    let text = document(bytes).map_err(refuse)?;
     let table = Table::new(&text, &COLUMNS).map_err(refuse)?;
-    let reader = Reader::new(&table).map_err(refuse)?;
+    let mut reader = Reader::new(&table).map_err(refuse)?;
     let mut builder = Builder::default();
     let add = |row: Result<table::Row, Problem>| {
         let row = row?;
@@ -59,12 +59,22 @@ struct Reader<'a> {
     success: usize,
     cost: usize,
     confidence: Option<usize>,
+    /// Each agent's name as it was first written, by its lower case.
+    spellings: HashMap<String, String>,
 }
 
 impl<'a> Reader<'a> {
     fn new(table: &'a Table) -> Result<Self, Problem> {
+        // To pass over a misspelt column would give every row the default.
+        let absent = || COLUMNS.iter().filter(|it| table.column(it).is_none());
+        let is_misspelt =
+            |name: &&str| absent().any(|it| is_slip(name, it) || name.starts_with(it));
+        if let Some(name) = table.others(&COLUMNS).find(is_misspelt) {
+            return Err(table.problem(unknown_name("column", name, &COLUMNS)));
+        }
         Ok(Self {
             table,
+            spellings: HashMap::new(),
             task: table.require("task")?,
             domain: table.column("domain"),
             agent: table.require("agent")?,
@@ -75,17 +85,24 @@ impl<'a> Reader<'a> {
     }
 
     /// Nothing if `success` is blank: the agent then does not bid, as if the row were missing.
-    fn row(&self, row: &table::Row) -> Result<Option<Row>, Fault> {
+    fn row(&mut self, row: &table::Row) -> Result<Option<Row>, Fault> {
         let field = |column| self.table.field(row, column);
         let given = |column: Option<usize>| column.map(field).filter(|field| !field.is_absent());
         let Some(success) = given(Some(self.success)) else {
             return Ok(None);
         };
+        let agent = name(&field(self.agent))?;
+        let first = self.spellings.entry(agent.to_lowercase());
+        let first = first.or_insert_with(|| agent.clone());
+        if *first != agent {
+            let complaint = format_args!("is {first:?} above; spell each agent one way");
+            return Err(field(self.agent).fault(complaint));
+        }
         Ok(Some(Row {
             task: name(&field(self.task))?,
             domain: given(self.domain)
                 .map_or(Ok(domain::GENERAL.into()), |field| read_domain(&field))?,
-            agent: name(&field(self.agent))?,
+            agent,
             success: read_success(&success)?,
             cost: field(self.cost).money()?,
             confidence: given(self.confidence).map_or(Ok(1.0), |field| field.share())?,
@@ -96,12 +113,12 @@ impl<'a> Reader<'a> {
 fn name(field: &Field) -> Result<String, Fault> {
     match field.source().trim() {
         "" => Err(field.fault("is empty; every row names its task and its agent")),
-        name => Ok(name.to_owned()),
+        name => Ok(composed(name).into()),
     }
 }
 
 fn read_domain(field: &Field) -> Result<String, Fault> {
-    domain::normalize(field.source()).map_err(|error| Fault::new(error.to_string()))
+    domain::normalize(&composed(field.source())).map_err(|error| Fault::new(error.to_string()))
 }
 
 fn read_success(field: &Field) -> Result<bool, Fault> {
@@ -205,6 +222,28 @@ mod tests {
             .map(|problem| problem.line)
             .collect();
         assert_eq!(lines, [3, 4, 5, 6, 7]);
+    }
+
+    #[test]
+    fn a_slip_makes_no_second_agent_and_loses_no_column() {
+        let read = |text: &str| {
+            read(
+                "t.csv",
+                format!("task,agent,success,cost_usd{text}").as_bytes(),
+            )
+        };
+        assert_eq!(read("\nt,é,1,1\nu,e\u{301},1,1").unwrap().agent_count(), 1);
+        for (text, expected) in [
+            ("\nt,a,1,1\nu,A,1,1", r#":3: agent = "A" is "a" above"#),
+            (",Domian\nt,a,1,1,x", r#"did you mean "domain"?"#),
+            (
+                ",Confidence (%)\nt,a,1,1,90",
+                r#"did you mean "confidence"?"#,
+            ),
+        ] {
+            let refusal = read(text).unwrap_err().to_string();
+            assert!(refusal.contains(expected), "{refusal}");
+        }
     }
 
     #[test]

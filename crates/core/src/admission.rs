@@ -70,17 +70,28 @@ pub enum Invalid {
     Plan(#[from] Box<PlanError>),
 }
 
-fn suggestion(nearest: Option<&str>) -> String {
+pub(crate) fn suggestion(nearest: Option<&str>) -> String {
     nearest
         .map(|name| format!("; did you mean {name:?}?"))
         .unwrap_or_default()
 }
 
-/// The one of `known` that `name` is most likely a slip for.
-pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    known
-        .into_iter()
-        .min_by_key(|known| strsim::damerau_levenshtein(name, known))
+/// The one of `known` that `name` is most likely a slip for, if it resembles any.
+pub fn nearest<'a, S: AsRef<str> + ?Sized + 'a>(
+    name: &str,
+    known: impl IntoIterator<Item = &'a S>,
+) -> Option<&'a str> {
+    const LEAST_LIKENESS: f64 = 0.7;
+    let fold = |name: &str| tenderbus_proto::limits::clip(name.to_lowercase(), MAX_ID);
+    let name = fold(name);
+    let likeness = |known: &str| {
+        strsim::jaro_winkler(&name, known).max(strsim::normalized_damerau_levenshtein(&name, known))
+    };
+    (known.into_iter().map(AsRef::as_ref))
+        .map(|known| (likeness(&fold(known)), known))
+        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| known)
 }
 
 /// Checks `spec`, and brings its domain into its one spelling.
@@ -199,7 +210,7 @@ fn known(kind: &'static str, name: &str, names: &[String]) -> Result<(), Invalid
     if names.iter().any(|known| known == name) {
         return Ok(());
     }
-    let nearest = nearest(name, names.iter().map(String::as_str)).map(str::to_owned);
+    let nearest = nearest(name, names).map(str::to_owned);
     Err(Invalid::Unknown {
         kind,
         name: name.to_owned(),
@@ -242,6 +253,14 @@ mod tests {
         let mut spec = TaskSpec::new("17 * 3");
         change(&mut spec);
         validate(&mut spec, &catalog).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn only_a_name_that_is_alike_is_suggested() {
+        let known = ["name", "Domains", "timeout", "slots"];
+        assert_eq!(nearest("domian", known), Some("Domains"));
+        assert_eq!(nearest("nmae", known), Some("name"));
+        assert_eq!(nearest("xyz", known), None);
     }
 
     #[test]

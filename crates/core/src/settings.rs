@@ -7,7 +7,7 @@ use crate::tables::Tables;
 /// The settings of a market.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
-    /// Seeds every choice that the market makes by chance.
+    /// Has no effect, since no award rule chooses by chance.
     pub seed: u64,
     /// The terms of a task that does not state its own.
     pub defaults: Terms,

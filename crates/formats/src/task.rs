@@ -2,7 +2,7 @@
 
 use tenderbus_proto::{Check, TaskSpec, limits};
 
-use crate::{Fault, Field, review, terms, unknown_name, vote};
+use crate::{Fault, Field, composed, review, terms, unknown_name, vote};
 
 const OWN_NAMES: [&str; 8] = [
     "id",
@@ -99,7 +99,7 @@ pub(crate) fn set(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
     match name {
         _ if field.is_absent() => {}
         "id" => task.id = sized(field, limits::MAX_ID)?,
-        "domain" => task.domain = field.text()?.into(),
+        "domain" => task.domain = composed(&field.text()?).into(),
         "prompt" => task.prompt = field.text()?.into_owned().into(),
         "files" => {
             return Err(field.fault("names paths, which no service opens; use `tenderbus submit`"));
@@ -124,6 +124,9 @@ fn set_check(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
     }
     let check: &mut Check = task.check.get_or_insert_default();
     match field.name() {
+        "equals" | "regex" if field.source() == r#""""# && field.text()?.is_empty() => {
+            return Err(field.fault("is empty; give the text to look for, or null for no check"));
+        }
         "equals" => {
             check.equals = Some(sized(field, limits::MAX_BODY)?.into());
         }

@@ -2,20 +2,46 @@
 
 use std::borrow::Cow;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
+
 use crate::{Fault, Problem};
+
+const FENCE: &str = "```";
 
 /// The text of a file in UTF-8, or in the encoding of its byte-order mark, with `\n` line ends.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    if is_malformed {
-        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-        let fault = Fault::new("the text is not UTF-8; save the file as UTF-8");
+    // UTF-16 with no byte-order mark passes for UTF-8, with a NUL beside each letter.
+    if is_malformed || text.bytes().take(2).any(|byte| byte == 0) {
+        let offset = text.find([char::REPLACEMENT_CHARACTER, '\0']).unwrap_or(0);
+        let fault = Fault::new(
+            r#"the text is not UTF-8; save the file as UTF-8, which in a spreadsheet is "CSV UTF-8""#,
+        );
         return Err(fault.at(Lines::new(&text).at(offset)));
     }
     if text.contains('\r') {
         return Ok(text.replace("\r\n", "\n").replace('\r', "\n").into());
     }
     Ok(text)
+}
+
+/// Like [`decode`], for a table, a plan, JSON or TOML: without the code fence that it may have been
+/// copied with. Lines keep their numbers.
+pub fn document(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+    let text = decode(bytes)?;
+    let unfenced = || {
+        let (opening, inside) = text.trim().strip_suffix(FENCE)?.split_once('\n')?;
+        let is_fenced = opening.starts_with(FENCE) && inside.ends_with('\n');
+        is_fenced.then(|| {
+            "\n".repeat(Lines::new(&text).at(text.len() - text.trim_start().len())) + inside
+        })
+    };
+    Ok(unfenced().map_or(text, Cow::Owned))
+}
+
+/// `name` with each accent joined to its letter, since macOS keeps them apart and others do not.
+pub fn composed(name: &str) -> Cow<'_, str> {
+    ComposingNormalizerBorrowed::new_nfc().normalize(name)
 }
 
 /// Finds the lines of rising offsets in one pass.

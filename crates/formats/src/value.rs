@@ -5,14 +5,18 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tenderbus_proto::{Money, Span, limits};
 
-use crate::number::{self, NumberError};
+use crate::nearest;
+use crate::number::{self, Notation, NumberError};
 
 /// How much of a value an error quotes.
 const QUOTED_BYTES: usize = 80;
+
+/// How many members of an object a name is compared with. No task has as many fields.
+const COMPARED_MEMBERS: usize = 64;
 
 /// What is wrong with something that a user wrote, and how to put it right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,6 +36,7 @@ pub struct Field<'a> {
     name: Cow<'a, str>,
     source: &'a str,
     is_json: bool,
+    notation: Notation,
 }
 
 impl<'a> Field<'a> {
@@ -41,6 +46,7 @@ impl<'a> Field<'a> {
             name: name.into(),
             source: text,
             is_json: false,
+            notation: Notation::Unknown,
         }
     }
 
@@ -50,7 +56,12 @@ impl<'a> Field<'a> {
             name: name.into(),
             source: value.get(),
             is_json: true,
+            notation: Notation::Unknown,
         }
+    }
+
+    pub(crate) fn in_notation(self, notation: Notation) -> Self {
+        Self { notation, ..self }
     }
 
     /// The members of a JSON object, in order.
@@ -130,10 +141,14 @@ impl<'a> Field<'a> {
     }
 
     fn number_in(&self, text: &str, kind: &str) -> Result<f64, Fault> {
-        number::parse(text).map_err(|error| match error {
+        number::parse(text, self.notation).map_err(|error| match error {
             NumberError::Malformed => self.fault(format_args!("is not {kind}")),
             NumberError::Ambiguous => {
-                self.fault("is ambiguous; write decimals with a point, and thousands with no mark")
+                let text = text.trim();
+                let (thousands, decimals) = (text.replace(['.', ','], ""), text.replace(',', "."));
+                self.fault(format_args!(
+                    "is ambiguous, since that mark differs by country; write {thousands} or {decimals}0"
+                ))
             }
         })
     }
@@ -144,16 +159,18 @@ impl<'a> Field<'a> {
         T: TryFrom<i128> + PartialOrd + fmt::Display,
     {
         let text = self.text()?;
-        let exact = text.trim().parse().ok();
-        let from_spreadsheet = || {
-            let number = number::parse(&text).ok()?;
-            (number.fract() == 0.0).then_some(number as i128)
+        let kind = || format!("a whole number from {least} to {most}");
+        let whole = match text.trim().parse() {
+            Ok(exact) => Some(exact),
+            Err(_) => {
+                let number = self.number_in(&text, &kind())?;
+                (number.fract() == 0.0).then_some(number as i128)
+            }
         };
-        exact
-            .or_else(from_spreadsheet)
+        whole
             .and_then(|whole| T::try_from(whole).ok())
             .filter(|whole| least <= *whole && *whole <= most)
-            .ok_or_else(|| self.fault(format_args!("is not a whole number from {least} to {most}")))
+            .ok_or_else(|| self.fault(format_args!("is not {}", kind())))
     }
 
     /// A share from 0 to 1, which may be written as a percentage.
@@ -187,7 +204,8 @@ impl<'a> Field<'a> {
     pub fn span(&self) -> Result<Span, Fault> {
         const WAY_OUT: &str = r#"write a duration such as "500ms", "2s", "15m" or "16h""#;
         let text = self.text()?;
-        match (number::parse(&text), humantime::parse_duration(text.trim())) {
+        let bare_number = number::parse(&text, self.notation);
+        match (bare_number, humantime::parse_duration(text.trim())) {
             (Ok(0.0), _) => Ok(Span::ZERO),
             (Ok(_), _) => Err(self.fault(format_args!("has no unit; {WAY_OUT}"))),
             (_, Ok(duration)) => Ok(duration.into()),
@@ -271,21 +289,6 @@ pub fn unknown_name(kind: &str, name: &str, valid: &[&str]) -> Fault {
     })
 }
 
-/// The one of `valid` that `name` is most likely a slip for, if it resembles any.
-pub fn nearest<'v>(name: &str, valid: &[&'v str]) -> Option<&'v str> {
-    const LEAST_LIKENESS: f64 = 0.7;
-    let name = limits::clip(name.to_lowercase(), QUOTED_BYTES);
-    let likeness = |valid: &str| {
-        strsim::jaro_winkler(&name, valid).max(strsim::normalized_damerau_levenshtein(&name, valid))
-    };
-    valid
-        .iter()
-        .map(|valid| (likeness(valid), *valid))
-        .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, valid)| valid)
-}
-
 /// A JSON string, borrowed unless it has escapes.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -307,6 +310,15 @@ impl<'de> Visitor<'de> for Members<'de> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((Text(name), value)) = map.next_entry()? {
+            if self
+                .0
+                .iter()
+                .take(COMPARED_MEMBERS)
+                .any(|it| it.name == name)
+            {
+                let name = limits::clip(name.into_owned(), QUOTED_BYTES);
+                return Err(A::Error::custom(format_args!("{name:?} is given twice")));
+            }
             self.0.push(Field::json(name, value));
         }
         Ok(self)
@@ -349,13 +361,5 @@ mod tests {
         for text in ["2.5", "6", "-1", "1e40"] {
             assert!(cell(text).whole(0, 5).is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn a_slip_is_met_with_the_nearest_name() {
-        let valid = ["name", "domains", "timeout", "slots"];
-        assert_eq!(nearest("domian", &valid), Some("domains"));
-        assert_eq!(nearest("nmae", &valid), Some("name"));
-        assert_eq!(nearest("xyz", &valid), None);
     }
 }

@@ -160,6 +160,11 @@ impl InputArgs {
                 "note: beside a template, the column {name:?} is data; --set {name}=... sets that field"
             ));
         }
+        for name in &file.unused {
+            note(format_args!(
+                "note: the column {name:?} is no field of a task, so no agent sees it; --template can use it"
+            ));
+        }
         let out = self
             .out
             .as_deref()

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use serde_json::json;
 use tenderbus_client::{News, Submission, Updates};
 use tenderbus_formats::plan::{PlanFile, View};
-use tenderbus_formats::{Problem, Refused, decode};
+use tenderbus_formats::{Problem, Refused, document};
 use tenderbus_proto::{Admission, Attachment, Folder, Message, Overview, State};
 use tenderbus_service::{Failure, on_signal};
 use tokio_util::sync::CancellationToken;
@@ -36,12 +36,12 @@ pub fn is_plan(path: &Path, bytes: &[u8]) -> bool {
     let is_named_so = path
         .extension()
         .is_some_and(|it| it.eq_ignore_ascii_case("plan"));
-    is_named_so || decode(bytes).is_ok_and(|text| tenderbus_formats::plan::is_plan(&text))
+    is_named_so || document(bytes).is_ok_and(|text| tenderbus_formats::plan::is_plan(&text))
 }
 
 /// The plan in the file at `path`.
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<PlanFile, Failure> {
-    let text = decode(bytes).map_err(|problem| vec![problem]);
+    let text = document(bytes).map_err(|problem| vec![problem]);
     text.and_then(|text| PlanFile::read(&text))
         .map_err(|problems| refusal(path, problems))
 }

@@ -52,7 +52,7 @@ pub struct Contest<'a> {
     pub checked: bool,
     /// Until the task's deadline.
     pub time_left: Span,
-    /// Seeds any choice by chance.
+    /// Has no effect, since no rule chooses by chance.
     pub seed: u64,
 }
 

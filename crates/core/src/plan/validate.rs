@@ -52,8 +52,11 @@ pub enum Flaw {
     BadName,
     #[error("duplicate step; an earlier one has this name")]
     Duplicate,
-    #[error("unknown step {name:?}; did you mean {nearest:?}?")]
-    UnknownStep { name: String, nearest: String },
+    #[error("unknown step {name:?}{}", admission::suggestion(.nearest.as_deref()))]
+    UnknownStep {
+        name: String,
+        nearest: Option<String>,
+    },
     #[error("it names the input {0:?} twice")]
     RepeatedInput(String),
     #[error("a cycle, in which each step needs the next: {0}")]
@@ -196,7 +199,7 @@ fn check_edges(plan: &Plan, graph: &Graph, place: usize, step: &Step) -> Result<
             let near = near
                 .map(|it| it.name.as_str())
                 .filter(|it| it.len() <= MAX_STEP_NAME);
-            let nearest = nearest(&name, near).unwrap_or_default().to_owned();
+            let nearest = nearest(&name, near).map(str::to_owned);
             return Err(Flaw::UnknownStep { name, nearest });
         }
         ensure(seen.insert(name), Flaw::RepeatedInput(name.clone()))?;

@@ -120,7 +120,7 @@ fn require_known(role: &'static str, name: &str, catalog: &Catalog) -> Result<()
         return Ok(());
     }
     let name = tenderbus_proto::limits::clip(name.to_owned(), MAX_ID);
-    let nearest = (catalog.agents.iter()).min_by_key(|agent| strsim::levenshtein(agent, &name));
+    let nearest = crate::admission::nearest(&name, &catalog.agents);
     Err(VoteError::UnknownAgent {
         role,
         hint: nearest.map_or_else(String::new, |agent| format!("; the nearest is {agent:?}")),

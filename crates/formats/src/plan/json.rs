@@ -5,6 +5,7 @@ use tenderbus_proto::{Plan, Step, StepDetails, StepKind};
 
 use super::details::{self, DETAILS};
 use super::{PlanFile, unless_any};
+use crate::syntax::json_cause;
 use crate::text::Lines;
 use crate::{Fault, Field, Problem, task, terms, unknown_name};
 
@@ -13,7 +14,8 @@ const STEP_NAMES: [&str; 6] = ["name", "kind", "domain", "amount", "title", "nee
 
 pub(super) fn read(text: &str) -> Result<PlanFile, Vec<Problem>> {
     let fields = Field::all_in(text).map_err(|error| {
-        vec![Fault::new(format!("not a plan in JSON: {error}")).at(error.line().max(1))]
+        let cause = json_cause(text, &error);
+        vec![Fault::new(format!("not a plan in JSON: {cause}")).at(error.line().max(1))]
     })?;
     let mut lines = Lines::new(text);
     let mut file = PlanFile {

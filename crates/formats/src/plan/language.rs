@@ -11,10 +11,14 @@ use crate::{Fault, Field, Problem, unknown_name};
 const HEADER: &str = r#"plan "TITLE" budget $12"#;
 const STEP: &str = r#"NAME = DOMAIN $2 "TITLE" needs A, B"#;
 
+/// What word processors put in place of straight quotation marks, by language.
+const TYPOGRAPHIC: [(char, char); 4] = [('“', '”'), ('„', '“'), ('”', '”'), ('«', '»')];
+
 pub(super) fn has_header(text: &str) -> bool {
+    let opens_title = |c: char| c == '"' || TYPOGRAPHIC.iter().any(|marks| marks.0 == c);
     lines(text)
         .next()
-        .is_some_and(|(_, mut line)| line.keyword("plan") && line.rest.starts_with('"'))
+        .is_some_and(|(_, mut line)| line.keyword("plan") && line.rest.starts_with(opens_title))
 }
 
 pub(super) fn read(text: &str) -> Result<PlanFile, Vec<Problem>> {
@@ -181,8 +185,16 @@ impl<'a> Line<'a> {
     }
 
     fn title(&mut self) -> Result<String, Fault> {
-        self.quoted()
-            .ok_or_else(|| self.expected("a title between straight quotation marks"))
+        let title = self.quoted().or_else(|| self.typographically_quoted());
+        title.ok_or_else(|| self.expected("a title between quotation marks"))
+    }
+
+    fn typographically_quoted(&mut self) -> Option<String> {
+        let enclosed =
+            |(open, close): (char, char)| self.rest.strip_prefix(open)?.rsplit_once(close);
+        let (title, rest) = TYPOGRAPHIC.into_iter().find_map(enclosed)?;
+        self.rest = rest.trim_start();
+        Some(title.trim().to_owned())
     }
 
     fn word(&mut self, what: &str) -> Result<String, Fault> {
@@ -201,10 +213,11 @@ impl<'a> Line<'a> {
     }
 
     fn amount(&mut self) -> Result<Money, Fault> {
-        let expected = self.expected("an amount such as $2 or $0.50");
-        Field::plain("amount", self.bare())
-            .money()
-            .map_err(|_| expected)
+        if self.is_over() || self.rest.starts_with('"') {
+            return Err(self.expected("an amount such as $2 or $0.50"));
+        }
+        let end = self.rest.find(|c| c != ',' && ends_word(c));
+        Field::plain("amount", self.take(end.unwrap_or(self.rest.len()))).money()
     }
 
     fn prose(&mut self) -> Result<String, Fault> {

@@ -24,13 +24,33 @@ fn every_template_is_sound() {
 }
 
 #[test]
+fn a_plan_from_a_word_processor_reads_the_same() {
+    let plain = "plan \"P\" budget $2\na = text $0.50 \"A\"\nb = text $1 \"B\" needs a\n";
+    let typed = "Plan “P” budget\u{a0}$2\na = text $0,50 „A“\nb = text 1$ « B » needs a\n";
+    assert!(is_plan(typed));
+    let task = |text| PlanFile::read(text).unwrap().task;
+    assert_eq!(task(typed), task(plain));
+}
+
+#[test]
 fn each_error_names_its_line() {
     let a = "a = text $1 \"A\"\n";
     let cases = [
-        ("a = text 1x \"A\"", "line 2: syntax: expected an amount"),
-        ("a = text $1 “A”", "line 2: syntax: expected a title"),
+        ("a = text \"A\"", "line 2: syntax: expected an amount"),
+        (
+            "a = text 1x \"A\"",
+            "line 2: amount = \"1x\" is not an amount",
+        ),
+        (
+            "a = text $1,200 \"A\"",
+            "line 2: amount = \"$1,200\" is ambiguous",
+        ),
+        ("a = text $1 “A", "line 2: syntax: expected a title"),
         ("a = $1 \"A\"", "line 2: syntax: expected a domain"),
-        ("a = text $-1 \"A\"", "line 2: syntax: expected an amount"),
+        (
+            "a = text $-1 \"A\"",
+            "line 2: amount = \"$-1\" is not an amount",
+        ),
         (
             &format!("{a}  payy x"),
             "line 3: syntax: unknown keyword \"payy\"; did you mean \"pay\"?",

@@ -2,6 +2,7 @@
 
 use serde_json::value::RawValue;
 
+use crate::syntax::json_cause;
 use crate::text::Lines;
 use crate::value::Members;
 use crate::{Fault, Field};
@@ -21,14 +22,14 @@ pub(super) fn for_each_row<'a>(
 fn in_array<'a>(text: &'a str, mut visit: impl FnMut(usize, Result<Vec<Field<'a>>, Fault>)) {
     let items: Vec<&RawValue> = match serde_json::from_str(text) {
         Ok(items) => items,
-        Err(error) => return visit(error.line(), Err(syntax_fault(&error))),
+        Err(error) => return visit(error.line(), Err(syntax_fault(text, &error))),
     };
     let mut lines = Lines::new(text);
     for item in items.into_iter().map(RawValue::get) {
         let line = lines.at(item.as_ptr().addr() - text.as_ptr().addr());
         visit(
             line,
-            Field::all_in(item).map_err(|error| syntax_fault(&error)),
+            Field::all_in(item).map_err(|error| syntax_fault(item, &error)),
         );
     }
 }
@@ -52,11 +53,16 @@ fn in_sequence<'a>(text: &'a str, mut visit: impl FnMut(usize, Result<Vec<Field<
                 } else {
                     line
                 };
-                visit(line, Err(syntax_fault(&error)));
+                visit(line, Err(syntax_fault(rest, &error)));
                 next_row(rest)
             }
         };
-        rest = rest.get(used..).unwrap_or_default().trim_start();
+        // Rows that were cut from an array keep their commas, and joined files their byte-order marks.
+        let is_gap = |c: char| c.is_whitespace() || matches!(c, ',' | '\u{feff}');
+        rest = rest
+            .get(used..)
+            .unwrap_or_default()
+            .trim_start_matches(is_gap);
     }
 }
 
@@ -72,11 +78,6 @@ fn next_row(text: &str) -> usize {
     starts.find(|start| !is_inside(start)).unwrap_or(text.len())
 }
 
-/// The error without its position, which counts from the row and not from the file.
-fn syntax_fault(error: &serde_json::Error) -> Fault {
-    let message = error.to_string();
-    let cause = message
-        .rsplit_once(" at line ")
-        .map_or(&*message, |(cause, _)| cause);
-    Fault::new(format!("not a task in JSON: {cause}"))
+fn syntax_fault(text: &str, error: &serde_json::Error) -> Fault {
+    Fault::new(format!("not a task in JSON: {}", json_cause(text, error)))
 }

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use tenderbus_proto::TaskSpec;
 
 use self::row::RowReader;
-use crate::table::Table;
-use crate::{Fault, Field, Problem, Refused, Template, decode, task, unknown_name};
+use crate::table::{Table, is_slip};
+use crate::{Fault, Field, Problem, Refused, Template, document, task, unknown_name};
 
 /// How rows become tasks.
 #[derive(Clone, Debug, Default)]
@@ -41,6 +41,8 @@ pub struct TaskFile {
     pub columns: Vec<String>,
     /// Columns that are named like a task's field, and were taken as data for the template.
     pub shadowed: Vec<String>,
+    /// Columns that are like no field, and that no template uses either.
+    pub unused: Vec<String>,
     problems: Vec<Problem>,
 }
 
@@ -127,7 +129,7 @@ impl TaskFile {
     }
 
     fn read_rows(&mut self, path: &Path, bytes: &[u8], recipe: &Recipe) -> Result<(), Problem> {
-        let text = decode(bytes)?;
+        let text = document(bytes)?;
         let extension = path.extension().and_then(|extension| extension.to_str());
         let is_json = match extension.map(str::to_lowercase).as_deref() {
             _ if text.trim().is_empty() => return Ok(()),
@@ -184,11 +186,15 @@ impl TaskFile {
         if !self.is_sound() {
             return Ok(());
         }
+        if recipe.template.is_none() {
+            let known = [recipe.columns(), task::names()].concat();
+            self.unused = table.others(&known).map(String::from).collect();
+        }
         let named = table
             .names()
             .iter()
             .enumerate()
-            .filter(|(_, name)| !name.is_empty());
+            .filter(|(_, name)| !name.is_empty() && !self.unused.contains(name));
         let named: Vec<usize> = named.map(|(index, _)| index).collect();
         let kept = |row: &crate::table::Row| {
             let cells = row.cells().take(if recipe.keep_cells {
@@ -254,13 +260,48 @@ fn header_problems(table: &Table<'_>, recipe: &Recipe) -> Vec<Problem> {
         return problems;
     }
     let known = [needed, task::names()].concat();
-    let is_unknown = |name: &&String| !name.is_empty() && !known.contains(&name.as_str());
-    let unknown = table.names().iter().filter(is_unknown);
+    let unknown = table
+        .others(&known)
+        .filter(|name| is_meant_as_a_field(name));
     problems.extend(unknown.map(|name| {
         let fault = unknown_name("column", name, &task::names());
         table.problem(Fault::new(format!(
-            "{fault} (--template '{{{{prompt}}}}' allows other columns)"
+            "{fault} (--template '{{{{prompt}}}}' allows any other column)"
         )))
     }));
     problems
+}
+
+/// Whether a column that is no field looks like one. To pass over `Expected` or `Max cost ($)`, as
+/// over `Notes`, would leave tasks unchecked or uncapped.
+fn is_meant_as_a_field(column: &str) -> bool {
+    const SYNONYMS: [&str; 22] = [
+        "answer",
+        "attachment",
+        "budget",
+        "cap",
+        "context",
+        "cost",
+        "criteria",
+        "expected",
+        "gold",
+        "image",
+        "input",
+        "limit",
+        "max",
+        "model",
+        "options",
+        "output",
+        "price",
+        "solution",
+        "system",
+        "target",
+        "timeout",
+        "wallet",
+    ];
+    // Any table may have a `customer_id`, and a row that loses its id gets another.
+    let fields = task::names().into_iter().filter(|name| *name != "id");
+    let telling: Vec<_> = fields.chain(SYNONYMS).collect();
+    let mut words = column.split(|c: char| !c.is_alphanumeric()).chain([column]);
+    words.any(|word| telling.iter().any(|name| is_slip(word, name)))
 }

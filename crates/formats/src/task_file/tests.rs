@@ -71,9 +71,67 @@ fn every_form_of_a_file_gives_the_same_tasks() {
         ("t.jsonl", format!("\u{feff}{a}\r\n\r\n{b}")),
         ("t.json", format!("[{a},\n{b}]")),
         ("-", format!("{a}\n{b}\n")),
+        ("-", format!("```json\n{a},\n\u{feff}{b}\n```\n")),
+        ("-", format!("\n```csv\n{PLAIN}```")),
+        (
+            "t.csv",
+            "id, prompt, equals, max_cost, zdr, Notes\na, \"one, two\", 3, 0.05, true, mine\nb, \"x\ny\""
+                .into(),
+        ),
     ] {
         assert_eq!(tasks(name, &text), expected, "{text}");
     }
+}
+
+#[test]
+fn utf16_is_read_by_its_byte_order_mark() {
+    let read = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+        let bytes = Vec::from_iter(text.encode_utf16().flat_map(bytes));
+        TaskFile::read(Path::new("t.txt"), &bytes, &Recipe::default())
+    };
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let marked = read("\u{feff}id\tprompt\r\na\tcafé\r\n", bytes);
+        assert_eq!(marked.tasks, tasks("t.csv", "id,prompt\na,café"));
+        assert_problems(&read("prompt\na", bytes), &[(1, "not UTF-8")]);
+    }
+}
+
+#[test]
+fn another_column_is_passed_over_unless_it_looks_like_a_field() {
+    let read =
+        |title: &str| read_with("t.csv", &format!("prompt,{title}\np,1"), &Recipe::default());
+    for title in [
+        "notes",
+        "date",
+        "status",
+        "customer_id",
+        "comment",
+        "source",
+    ] {
+        let file = read(title);
+        assert_eq!(
+            (file.tasks, file.unused),
+            (tasks("t.csv", "prompt\np"), vec![title.into()])
+        );
+    }
+    for title in [
+        "Expected answer",
+        "Max cost ($)",
+        "maxcost",
+        "Budget",
+        "domian",
+        "file",
+    ] {
+        assert_problems(&read(title), &[(1, "unknown column")]);
+    }
+}
+
+#[test]
+fn a_domain_is_the_same_however_its_accents_are_stored() {
+    assert_eq!(
+        tasks("t.csv", "domain,prompt\ncafe\u{301},p")[0].domain,
+        "café"
+    );
 }
 
 #[test]
@@ -93,6 +151,9 @@ oops
 {"id": "a", "prompt": "q"}
 {"prompt": "p", "domian": "x"}
 {"prompt": "p", "check": {"schema": {"type": 5}}}
+{"prompt": "p", "max_cost": 1, "max_cost": 2}
+{"prompt": "p", "regex": ""}
+{"prompt": “p”}
 "#;
     let expected = [
         (2, "not a task in JSON"),
@@ -100,6 +161,9 @@ oops
         (5, "also on line 1"),
         (6, r#"did you mean "domain"?"#),
         (7, "JSON Schema"),
+        (8, r#""max_cost" is given twice"#),
+        (9, "is empty"),
+        (10, "typographic"),
     ];
     assert_problems(&read_with("t.jsonl", text, &Recipe::default()), &expected);
     let array = read_with(

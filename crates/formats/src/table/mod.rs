@@ -1,12 +1,18 @@
 //! Tables as spreadsheets save them: with commas, semicolons, tabs or bars, a title above the
 //! header, and empty rows.
 
+mod rows;
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
-use std::io::Read;
+use std::iter;
+use std::sync::OnceLock;
 
 use csv::StringRecord;
 
-use crate::text::Lines;
+use self::rows::Rows;
+use crate::number::{self, Notation};
 use crate::{Fault, Field, Problem, nearest};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -17,8 +23,16 @@ const NO_DELIMITER: u8 = 0x1f;
 /// How far down the header may be.
 const HEADER_SEARCH_ROWS: usize = 12;
 
-/// Read after the text. If it is not a row of its own, a quotation mark was left open.
-const END_MARK: &str = "\n\0";
+/// What spreadsheets call the sums below a table, as [`column_name`] spells it.
+const TOTALS: [&str; 7] = [
+    "total",
+    "totals",
+    "grand_total",
+    "sum",
+    "summe",
+    "gesamt",
+    "totale",
+];
 
 /// A table whose header has been found.
 #[derive(Clone, Debug)]
@@ -27,6 +41,8 @@ pub struct Table<'a> {
     delimiter: u8,
     header: Row,
     names: Vec<String>,
+    /// Of each column. It takes a pass over the table, which most never need.
+    notations: OnceLock<Vec<Notation>>,
 }
 
 /// A row that is not empty.
@@ -39,9 +55,16 @@ pub struct Row {
 
 /// A column's name in its one spelling: `Max Cost` and `max-cost` are `max_cost`.
 pub fn column_name(title: &str) -> String {
-    let words = title.split(|c: char| c.is_whitespace() || c == '-' || c == '_');
+    let words = title.split(|c: char| c.is_whitespace() || matches!(c, '-' | '_' | '\u{200b}'));
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     words.join("_").to_lowercase()
+}
+
+/// Whether a column's name is `known` but for a letter or two.
+pub fn is_slip(name: &str, known: &str) -> bool {
+    let allowed = known.len() / 4;
+    name.len().abs_diff(known.len()) <= allowed
+        && strsim::damerau_levenshtein(name, known) <= allowed.min(2)
 }
 
 impl<'a> Table<'a> {
@@ -49,12 +72,15 @@ impl<'a> Table<'a> {
     /// has the most of the `expected` columns, under the delimiter that gives it the most.
     pub fn new(text: &'a str, expected: &[&str]) -> Result<Self, Problem> {
         let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
-            let rows = rows(text, delimiter).take(HEADER_SEARCH_ROWS).flatten();
+            let rows = Rows::new(text, delimiter)
+                .take(HEADER_SEARCH_ROWS)
+                .flatten();
             rows.map(move |header| Self {
                 text,
                 delimiter,
                 names: header.cells.iter().map(column_name).collect(),
                 header,
+                notations: OnceLock::new(),
             })
         });
         let fit = |table: &Self| {
@@ -85,6 +111,12 @@ impl<'a> Table<'a> {
         &self.names
     }
 
+    /// The names of the columns that are none of `known`.
+    pub fn others(&self, known: &[&str]) -> impl Iterator<Item = &str> {
+        let names = self.names.iter().map(String::as_str);
+        names.filter(|name| !name.is_empty() && !known.contains(name))
+    }
+
     /// The header, as it was written.
     pub fn header(&self) -> &Row {
         &self.header
@@ -110,23 +142,67 @@ impl<'a> Table<'a> {
 
     /// The rows below the header.
     pub fn rows(&self) -> impl Iterator<Item = Result<Row, Problem>> {
-        rows(self.text, self.delimiter)
-            .skip_while(|row| row.as_ref().is_ok_and(|row| row.line <= self.header.line))
-            .map(|row| self.fitted(row?))
+        let line =
+            |row: &Result<Row, Problem>| row.as_ref().map_or_else(|it| it.line, |it| it.line);
+        let mut rows = Rows::new(self.text, self.delimiter)
+            .skip_while(move |row| line(row) <= self.header.line)
+            .filter(|row| !row.as_ref().is_ok_and(|row| self.is_layout(row)))
+            .peekable();
+        iter::from_fn(move || {
+            Some(rows.next()?.and_then(|row| {
+                if rows.peek().is_none() && row.is_totals() {
+                    let fault =
+                        "this looks like a row of totals; delete it, or move it up if it is data";
+                    return Err(Fault::new(fault).at(row.line));
+                }
+                self.fitted(row)
+            }))
+        })
+    }
+
+    /// The dashes under a header in Markdown, or the header again where two files were joined. In
+    /// a single column, either could be data.
+    fn is_layout(&self, row: &Row) -> bool {
+        let is_rule = || {
+            let text = row.cells.as_slice();
+            text.chars().all(|c| "-:+ ".contains(c)) && text.contains("---")
+        };
+        self.names.len() > 1 && (row.cells == self.header.cells || is_rule())
     }
 
     /// The cell of `row` in the column at `index`. Outer spaces are dropped from a single line.
     pub fn field<'r>(&'r self, row: &'r Row, index: usize) -> Field<'r> {
         let name = self.names.get(index).map_or("", String::as_str);
         let cell = row.cells.get(index).unwrap_or_default();
-        Field::plain(
-            name,
-            if cell.contains('\n') {
-                cell
-            } else {
-                cell.trim()
-            },
-        )
+        let cell = if cell.contains('\n') {
+            cell
+        } else {
+            cell.trim()
+        };
+        let field = Field::plain(name, cell);
+        if !number::needs_notation(cell) {
+            return field;
+        }
+        let notations = self.notations.get_or_init(|| self.find_notations());
+        field.in_notation(notations.get(index).copied().unwrap_or_default())
+    }
+
+    /// A column's own numbers decide. Failing those, a point is in doubt wherever there are signs
+    /// of decimal commas: in other columns, or in the semicolons that come with them.
+    fn find_notations(&self) -> Vec<Notation> {
+        let mut columns = vec![Notation::Unknown; self.names.len()];
+        for row in self.rows().flatten() {
+            for (column, cell) in columns.iter_mut().zip(&row.cells) {
+                *column = column.and(Notation::shown_by(cell));
+            }
+        }
+        let has_commas = columns.contains(&Notation::Comma)
+            || (self.delimiter == b';' && !columns.contains(&Notation::Point));
+        let settled = |column| match column {
+            Notation::Unknown if has_commas => Notation::Doubtful,
+            shown => shown,
+        };
+        columns.into_iter().map(settled).collect()
     }
 
     /// A cell under no heading means that a delimiter split a value. The first column may go
@@ -151,6 +227,20 @@ impl Row {
     pub fn cells(&self) -> impl Iterator<Item = &str> {
         self.cells.iter()
     }
+
+    fn is_totals(&self) -> bool {
+        let mut cells = self
+            .cells()
+            .filter(|cell| !cell.trim().is_empty())
+            .peekable();
+        let label = column_name(
+            cells
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches([':', ' ']),
+        );
+        TOTALS.contains(&label.as_str()) && cells.peek().is_some() && cells.all(number::is_figure)
+    }
 }
 
 pub(crate) fn missing_column(name: &str, names: &[&str]) -> Fault {
@@ -160,30 +250,4 @@ pub(crate) fn missing_column(name: &str, names: &[&str]) -> Fault {
         "no column {name:?}{}; the columns are: {listed}",
         hint.unwrap_or_default()
     ))
-}
-
-fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row, Problem>> {
-    let mut lines = Lines::new(text);
-    let reader = csv::ReaderBuilder::new()
-        .delimiter(delimiter)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes().chain(END_MARK.as_bytes()));
-    reader.into_records().filter_map(move |record| {
-        let position = record
-            .as_ref()
-            .map_or_else(csv::Error::position, StringRecord::position);
-        let line = lines.at(position.map_or(0, |position| position.byte() as usize));
-        let is_blank = |cell: &str| cell.trim().is_empty() || cell == "\0";
-        match record {
-            Ok(cells) if cells.as_slice().ends_with(END_MARK) => {
-                let fault =
-                    r#"a quotation mark is never closed; within a quoted cell, write "" for ""#;
-                Some(Err(Fault::new(fault).at(line)))
-            }
-            Ok(cells) if cells.iter().all(is_blank) => None,
-            Ok(cells) => Some(Ok(Row { line, cells })),
-            Err(error) => Some(Err(Fault::new(error.to_string()).at(line))),
-        }
-    })
 }
