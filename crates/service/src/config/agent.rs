@@ -1,33 +1,11 @@
 //! An `[[agent]]` table.
 
 use tenderbus_core::domain;
-use tenderbus_formats::{Fault, Field};
+use tenderbus_formats::{Fault, Field, composed};
 use tenderbus_proto::{Money, Profile, Span, Tariff};
 
 use super::section::{self, Section};
-use super::{ConfigError, Worker, worker};
-
-const KEYS: [&str; 19] = [
-    "name",
-    "domains",
-    "price",
-    "pay",
-    "quality",
-    "slots",
-    "timeout",
-    "confidence",
-    "eta",
-    "bid",
-    "floor",
-    "rpm",
-    "tpm",
-    "accepts",
-    "roles",
-    "mcp",
-    "system",
-    "context_tokens",
-    "zdr",
-];
+use super::{ConfigError, Worker, schema};
 
 const PAY: [(&str, bool); 2] = [("per_attempt", false), ("on_approval", true)];
 const DEFAULT_TIMEOUT: Span = Span::from_secs(10 * 60);
@@ -103,7 +81,7 @@ pub enum Input {
 
 impl AgentConfig {
     pub(super) fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
-        section.allow(&[KEYS.as_slice(), &worker::keys()].concat())?;
+        section.allow::<schema::Agent>()?;
         let name = section.require("name", r#""local""#, section::name)?;
         let worker = Worker::read(section)?;
         let is_model = matches!(worker, Worker::Model(_));
@@ -177,7 +155,8 @@ fn domains(field: &Field<'_>) -> Result<Vec<String>, Fault> {
         return Err(field.fault(r#"serves nothing; list a domain, or "*" for all"#));
     }
     let normalize = |name: &String| {
-        domain::normalize_served(name).map_err(|error| Fault::new(format!("domains: {error}")))
+        domain::normalize_served(&composed(name))
+            .map_err(|error| Fault::new(format!("domains: {error}")))
     };
     names.iter().map(normalize).collect()
 }
@@ -214,7 +193,7 @@ fn tariff(agent: &Section<'_>, name: &str, worker: &Worker) -> Result<Tariff, Co
         }
         return Ok(Tariff::default());
     };
-    price.allow(&["task", "input", "output", "reported", "max"])?;
+    price.allow::<schema::Price>()?;
     let amount = |key| price.get(key, |f| f.money());
     let reported = price.get("reported", |f| f.flag())?.unwrap_or(false);
     let parts = (amount("task")?, amount("input")?, amount("output")?);

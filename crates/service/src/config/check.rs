@@ -2,10 +2,9 @@
 
 use tenderbus_proto::Span;
 
-use super::ConfigError;
 use super::section::{self, Section};
+use super::{ConfigError, schema};
 
-const KEYS: [&str; 3] = ["command", "timeout", "slots"];
 const DEFAULT_TIMEOUT: Span = Span::from_secs(10 * 60);
 
 /// A command that judges results: the output is on its stdin, and exit 0 passes.
@@ -20,7 +19,7 @@ pub struct CheckConfig {
 }
 
 pub(super) fn read(section: &Section<'_>) -> Result<CheckConfig, ConfigError> {
-    section.allow(&KEYS)?;
+    section.allow::<schema::Check>()?;
     Ok(CheckConfig {
         command: section.require("command", r#"["./run-tests"]"#, section::command)?,
         timeout: (section.get("timeout", |f| f.positive_span())?).unwrap_or(DEFAULT_TIMEOUT),

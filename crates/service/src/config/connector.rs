@@ -3,9 +3,7 @@
 use url::Url;
 
 use super::section::{self, Section};
-use super::{ConfigError, worker};
-
-const KEYS: [&str; 3] = ["command", "url", "api_key_env"];
+use super::{ConfigError, schema, worker};
 
 /// An MCP server whose tools a model agent may call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +24,7 @@ pub enum Server {
 }
 
 pub(super) fn read(section: &Section<'_>) -> Result<ConnectorConfig, ConfigError> {
-    section.allow(&KEYS)?;
+    section.allow::<schema::Connector>()?;
     let server = match (
         section.get("command", section::command)?,
         section.get("url", worker::base_url)?,

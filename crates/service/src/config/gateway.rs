@@ -4,18 +4,8 @@ use tenderbus_formats::{Fault, Field};
 use tenderbus_proto::Span;
 use tenderbus_proto::limits::MAX_BODY;
 
-use super::ConfigError;
 use super::section::{self, Section};
-
-const KEYS: [&str; 7] = [
-    "max_requests",
-    "max_request_bytes",
-    "patience",
-    "tool_loops",
-    "tool_loop_age",
-    "response_bytes",
-    "response_age",
-];
+use super::{ConfigError, schema};
 
 /// The bounds of a gateway.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +43,7 @@ impl Default for GatewayConfig {
 
 impl GatewayConfig {
     pub(super) fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
-        section.allow(&KEYS)?;
+        section.allow::<schema::Gateway>()?;
         let mut gateway = Self::default();
         for key in section.keys() {
             section.get(key, |field| gateway.set(field))?;

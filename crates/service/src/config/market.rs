@@ -4,30 +4,13 @@ use tenderbus_core::settings::{Backlog, Timing};
 use tenderbus_formats::{Fault, Field, terms};
 use tenderbus_proto::{Span, Terms};
 
-use super::ConfigError;
 use super::section::Section;
-
-const KEYS: [&str; 14] = [
-    "seed",
-    "bid_window",
-    "model_bid_window",
-    "accept_window",
-    "lease",
-    "no_bids_grace",
-    "circuit_pause",
-    "hold",
-    "backlog_tasks",
-    "backlog_bytes",
-    "shards",
-    "replicas",
-    "retention",
-    "drain_grace",
-];
+use super::{ConfigError, schema};
 
 /// The settings of the market as a whole.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarketConfig {
-    /// Seeds every choice that the market makes by chance.
+    /// Has no effect, since no award rule chooses by chance.
     pub seed: u64,
     /// The terms of a task that does not state its own.
     pub defaults: Terms,
@@ -62,7 +45,7 @@ impl Default for MarketConfig {
 
 impl MarketConfig {
     pub(super) fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
-        section.allow(&[KEYS.as_slice(), &terms::NAMES].concat())?;
+        section.allow::<schema::Market>()?;
         let mut market = Self::default();
         for key in section.keys() {
             section.get(key, |field| market.set(field))?;

@@ -1,6 +1,6 @@
 //! `tenderbus.toml`: the agents, the checks and the market's settings.
 //!
-//! Each table has a module, with the list of its keys beside the code that reads them.
+//! Each table has a module that reads it. Its keys are listed in `schema`.
 
 mod agent;
 mod check;
@@ -8,6 +8,7 @@ mod connector;
 mod gateway;
 mod market;
 mod money;
+mod schema;
 mod section;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ use std::{fs, io};
 
 use tenderbus_core::settings::{ListedAgent, ListedWallet, Mode, Settings};
 use tenderbus_core::tables::Tables;
-use tenderbus_formats::Fault;
+use tenderbus_formats::{Fault, Problem, document};
 use tenderbus_proto::Catalog;
 
 pub use self::agent::{AgentConfig, Bidding, Input};
@@ -29,6 +30,7 @@ pub use self::check::CheckConfig;
 pub use self::connector::{ConnectorConfig, Server};
 pub use self::gateway::GatewayConfig;
 pub use self::market::MarketConfig;
+pub use self::schema::json_schema;
 use self::section::{Document, Section};
 pub use self::webhook::{WebhookConfig, WebhookFormat};
 pub use self::worker::{CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker};
@@ -36,18 +38,6 @@ pub use self::workspace::WorkspaceConfig;
 
 /// Where the config is, unless `--config` says otherwise.
 pub const DEFAULT_PATH: &str = "tenderbus.toml";
-
-const KEYS: [&str; 9] = [
-    "gateway",
-    "agent",
-    "check",
-    "connector",
-    "market",
-    "tables",
-    "wallet",
-    "webhook",
-    "workspace",
-];
 
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -124,9 +114,14 @@ impl Config {
     /// Reads the file at `path`, which must exist.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path).map_err(|error| match error.kind() {
+        let bytes = fs::read(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => ConfigError::Missing(path.into()),
             _ => ConfigError::Unreadable(path.into(), error),
+        })?;
+        let text = document(&bytes).map_err(|Problem { line, fault }| ConfigError::Invalid {
+            path: path.into(),
+            line,
+            fault,
         })?;
         Self::parse(&text, path)
     }
@@ -146,7 +141,7 @@ impl Config {
     pub fn parse(text: &str, path: &Path) -> Result<Self, ConfigError> {
         let document = Document::parse(text, path)?;
         let root = document.root();
-        root.allow(&KEYS)?;
+        root.allow::<schema::File>()?;
         let absolute = std::path::absolute(path)
             .map_err(|error| ConfigError::Unreadable(path.into(), error))?;
         let market = root.table("market")?.as_ref().map(MarketConfig::read);

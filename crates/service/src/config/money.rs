@@ -4,10 +4,8 @@ use tenderbus_core::settings::{ListedWallet, Period};
 use tenderbus_core::tables::Tables;
 use tenderbus_formats::{Fault, Field};
 
-use super::ConfigError;
 use super::section::{self, Section};
-
-const WALLET_KEYS: [&str; 4] = ["name", "balance", "period", "account"];
+use super::{ConfigError, schema};
 
 const PERIODS: [(&str, Period); 3] = [
     ("day", Period::Day),
@@ -18,7 +16,7 @@ const PERIODS: [(&str, Period); 3] = [
 pub(super) fn read_wallets(root: &Section<'_>) -> Result<Vec<ListedWallet>, ConfigError> {
     let mut wallets: Vec<ListedWallet> = Vec::new();
     for section in root.tables("wallet")? {
-        section.allow(&WALLET_KEYS)?;
+        section.allow::<schema::Wallet>()?;
         let wallet = ListedWallet {
             name: section.require("name", r#""research""#, section::name)?,
             balance: section.require("balance", "25.00", |f| f.money())?,
@@ -40,7 +38,7 @@ pub(super) fn read_tables(root: &Section<'_>) -> Result<Tables, ConfigError> {
     let mut tables = Tables::default();
     if let Some(section) = root.table("tables")? {
         let fault = |error: tenderbus_core::tables::TableError| Fault::new(error.to_string());
-        section.allow(&["settlement", "ceiling"])?;
+        section.allow::<schema::Tables>()?;
         section.get("settlement", |f| {
             tables.set_settlement(&rows(f)?).map_err(fault)
         })?;

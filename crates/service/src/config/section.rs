@@ -5,13 +5,14 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde_json::Value;
-use tenderbus_formats::{Fault, Field, unknown_name};
+use tenderbus_formats::{Fault, Field, toml_cause, unknown_name};
 use tenderbus_proto::limits;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::ConfigError;
+use super::{ConfigError, schema};
 
 pub(super) struct Document<'a> {
     source: Source<'a>,
@@ -31,11 +32,15 @@ pub(super) struct Section<'a> {
 }
 
 impl Source<'_> {
-    fn error(self, span: &Range<usize>, fault: Fault) -> ConfigError {
+    fn lines_before(self, span: &Range<usize>) -> usize {
         let before = self.text.bytes().take(span.start);
+        before.filter(|&byte| byte == b'\n').count()
+    }
+
+    fn error(self, span: &Range<usize>, fault: Fault) -> ConfigError {
         ConfigError::Invalid {
             path: self.path.into(),
-            line: 1 + before.filter(|&byte| byte == b'\n').count(),
+            line: 1 + self.lines_before(span),
             fault,
         }
     }
@@ -45,8 +50,10 @@ impl<'a> Document<'a> {
     pub fn parse(text: &'a str, path: &'a Path) -> Result<Self, ConfigError> {
         let source = Source { text, path };
         let root = DeTable::parse(text).map_err(|error| {
-            let fault = Fault::new(format!("not valid TOML: {}", error.message()));
-            source.error(&error.span().unwrap_or_default(), fault)
+            let span = error.span().unwrap_or_default();
+            let line = text.lines().nth(source.lines_before(&span));
+            let cause = toml_cause(line.unwrap_or_default(), error.message());
+            source.error(&span, Fault::new(format!("not valid TOML: {cause}")))
         })?;
         Ok(Self { source, root })
     }
@@ -61,10 +68,12 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Section<'a> {
-    /// Refuses any key that is not among `keys`.
-    pub fn allow(&self, keys: &[&str]) -> Result<(), ConfigError> {
+    /// Refuses any key that `Shape` does not have.
+    pub fn allow<Shape: JsonSchema>(&self) -> Result<(), ConfigError> {
+        let keys = schema::keys::<Shape>();
+        let keys = Vec::from_iter(keys.iter().map(String::as_str));
         match self.keys().find(|key| !keys.contains(key)) {
-            Some(key) => Err(self.error_at(key, unknown_name("key", key, keys))),
+            Some(key) => Err(self.error_at(key, unknown_name("key", key, &keys))),
             None => Ok(()),
         }
     }

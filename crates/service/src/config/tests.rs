@@ -68,7 +68,24 @@ fn a_full_config_is_read() {
 #[test]
 fn a_file_from_windows_reads_the_same() {
     let windows = format!("\u{feff}{}", ECHO.replace('\n', "\r\n"));
-    assert_eq!(parse(&windows).unwrap().agents, parse(ECHO).unwrap().agents);
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for bytes in [utf16, windows.into_bytes()] {
+        fs::write(&file, bytes).unwrap();
+        assert_eq!(
+            Config::load(&file).unwrap().agents,
+            parse(ECHO).unwrap().agents
+        );
+    }
+}
+
+#[test]
+fn a_value_may_be_written_as_in_a_spreadsheet() {
+    let agents = |lines: &str| parse(&format!("{ECHO}{lines}")).unwrap().agents;
+    assert_eq!(
+        agents("price.task = '$0,05'\nzdr = 'Yes'\nquality = '80%'\ntpm = '1.000.000'"),
+        agents("price.task = 0.05\nzdr = true\nquality = 0.8\ntpm = 1000000")
+    );
 }
 
 #[test]
@@ -85,6 +102,13 @@ fn errors_name_the_line_the_value_and_the_way_out() {
         ("bid = \"model\"", "needs a model"),
         ("model = \"m\"", "only for an agent with a url"),
         ("slots = ", "not valid TOML"),
+        ("system = “Be brief”", "typographic quotation marks"),
+        ("slots\u{a0}= 2", "no-break"),
+        ("price = { task = 0,05 }", "write a number as 1234.5"),
+        ("floor = $0.05", "write a number as 1234.5"),
+        ("zdr = TRUE", "true or false, in lower case"),
+        ("zdr = yes", "true or false, in lower case"),
+        (r#"system = "C:\data""#, "single quotation marks"),
     ] {
         assert_refused(&format!("{ECHO}{line}\n"), 5, expected);
     }

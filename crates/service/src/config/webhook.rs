@@ -6,10 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use tenderbus_formats::{Fault, Field};
 use url::Url;
 
-use super::ConfigError;
 use super::section::Section;
-
-const KEYS: [&str; 3] = ["url", "url_env", "format"];
+use super::{ConfigError, schema};
 
 const FORMATS: [(&str, WebhookFormat); 2] = [
     ("json", WebhookFormat::Json),
@@ -42,7 +40,7 @@ pub enum WebhookFormat {
 
 impl WebhookConfig {
     pub(super) fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
-        section.allow(&KEYS)?;
+        section.allow::<schema::Webhook>()?;
         let address = match (
             section.get("url", given)?,
             section.get("url_env", variable)?,

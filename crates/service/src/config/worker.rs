@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 use tenderbus_formats::{Fault, Field};
 use url::{Host, Url};
 
-use super::ConfigError;
 use super::section::{self, Section};
+use super::{ConfigError, schema};
 
 /// The key that selects each kind of worker, and the keys that only that kind takes.
 const KINDS: [(&str, &[&str]); 3] = [
@@ -21,13 +21,6 @@ const KINDS: [(&str, &[&str]); 3] = [
     ("command", &["result"]),
     ("echo", &[]),
 ];
-
-pub(super) fn keys() -> Vec<&'static str> {
-    let all = KINDS
-        .iter()
-        .flat_map(|(kind, own)| own.iter().chain([kind]));
-    all.copied().chain(["api_key_env"]).collect()
-}
 
 /// How an agent does its work.
 #[derive(Clone, Debug, PartialEq)]
@@ -167,7 +160,7 @@ impl ModelConfig {
 impl CommandConfig {
     fn read(section: &Section<'_>) -> Result<Self, ConfigError> {
         let pointers = |result: Section<'_>| {
-            result.allow(&["output", "cost", "error"])?;
+            result.allow::<schema::Pointers>()?;
             Ok(ResultPointers {
                 output: result.get("output", pointer)?,
                 cost: result.get("cost", pointer)?,

@@ -2,10 +2,8 @@
 
 use tenderbus_formats::{Fault, Field};
 
-use super::ConfigError;
 use super::section::Section;
-
-const KEYS: [&str; 3] = ["repo", "ref", "protected"];
+use super::{ConfigError, schema};
 
 /// A git repository that tasks may edit copies of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +17,7 @@ pub struct WorkspaceConfig {
 }
 
 pub(super) fn read(section: &Section<'_>) -> Result<WorkspaceConfig, ConfigError> {
-    section.allow(&KEYS)?;
+    section.allow::<schema::Workspace>()?;
     Ok(WorkspaceConfig {
         repo: section.require("repo", r#""../project""#, |f| f.word())?,
         git_ref: section
