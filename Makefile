@@ -22,10 +22,20 @@ help: ## List these targets
 build: tools ## Build the binaries into target/release
 	$(RELEASE) --bins
 
+.PHONY: dist test-packages
+PROFILE ?= release
+
+dist: ## Pack the binaries, nats-server and their licences into a tarball in target/package
+	cargo build --locked --profile $(PROFILE) --workspace --bins
+	scripts/pack target/$(PROFILE:dev=debug) $(NATS_DIR)
+
+test-packages: ## Package every crate, and check that each has all the files that it needs
+	scripts/check-packages
+
 debug: tools
 	cargo build $(DEBUG) --all-targets
 
-test: lint debug ## Lint, then run the tests, on a real broker and real processes
+test: lint test-packages debug ## Lint, then run the tests, on a real broker and real processes
 	TENDERBUS_BIN_DIR=$(BIN_DIR) cargo test $(DEBUG) --no-fail-fast
 	@if docker info >/dev/null 2>&1; then $(MAKE) --no-print-directory test-docker; \
 	else echo "SKIPPED: the compose and container tests, since no Docker engine answers"; fi
