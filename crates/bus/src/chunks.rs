@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use tenderbus_proto::Timestamp;
+use tenderbus_proto::{Body, Timestamp};
 
 use crate::stream::Stream;
-use crate::{StorageError, subject};
+use crate::{StorageError, blob, subject};
 
 pub(crate) const ROOT: &str = "tenderbus.stored";
 
@@ -41,6 +41,15 @@ impl Chunks {
             }
         }
         Ok(())
+    }
+
+    /// The text of one of the account's bodies, wherever it is kept.
+    pub async fn text(&self, account: &str, body: &Body) -> Result<String, StorageError> {
+        let get = |hash: Bytes| async move {
+            let chunk = self.get(account, &hash).await?;
+            chunk.ok_or(StorageError::Missing)
+        };
+        blob::load_text(body, get).await
     }
 
     /// The account's chunk with this hash, verified.

@@ -76,6 +76,9 @@ pub enum StorageError {
     /// It is not what was written.
     #[error("{0} is damaged; restore the market from a backup")]
     Damaged(String),
+    /// A chunk was never stored, or retention has removed it.
+    #[error("part of a large text is missing from storage")]
+    Missing,
     /// Retention has removed entries that the reader needed.
     #[error("the journal has been trimmed, and now starts at entry {first}")]
     Trimmed {

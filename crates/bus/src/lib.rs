@@ -6,6 +6,7 @@
 
 pub mod backup;
 mod batching;
+pub mod blob;
 mod bus;
 mod chunks;
 mod connect;

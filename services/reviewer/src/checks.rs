@@ -77,16 +77,8 @@ impl Checks {
     }
 
     async fn text(&self, task: &Task, body: Option<&Body>) -> Result<Option<String>, Objection> {
-        let Some(blob) = body.and_then(|body| body.blob.as_ref()) else {
-            return Ok(body.map(|body| body.text.clone()));
-        };
-        let mut bytes = Vec::new();
-        for hash in &blob.chunks {
-            let chunk = self.chunks.get(&task.account, hash).await;
-            let chunk = chunk.map_err(|error| Broken(error.to_string()))?;
-            let missing = || Broken("part of a large text is missing from storage".into());
-            bytes.extend_from_slice(&chunk.ok_or_else(missing)?);
-        }
-        Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
+        let Some(body) = body else { return Ok(None) };
+        let text = self.chunks.text(&task.account, body).await;
+        text.map(Some).map_err(|error| Broken(error.to_string()))
     }
 }

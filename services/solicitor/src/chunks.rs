@@ -1,13 +1,12 @@
 //! Stores and fetches the chunks of large bodies, for callers who have no rights on the stream.
 
 use futures::StreamExt;
-use futures::future::try_join_all;
-use tenderbus_bus::{Bus, Chunks, StorageError, subject};
+use tenderbus_bus::{Bus, Chunks, StorageError, blob, subject};
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
 use tenderbus_proto::chunk::Action;
-use tenderbus_proto::limits::{CHUNK, MAX_INLINE};
-use tenderbus_proto::{Blob, Body, Bytes, Call, Chunk, Refusal, RefusalKind};
+use tenderbus_proto::limits::CHUNK;
+use tenderbus_proto::{Body, Call, Chunk, Refusal, RefusalKind};
 
 use crate::calls::{respond, unknown_request};
 use crate::shard::unavailable;
@@ -33,33 +32,16 @@ pub async fn transfer(chunks: &Chunks, account: &str, chunk: Chunk) -> Result<Re
 
 /// `text` as a body: inline if it is short, and otherwise stored.
 pub async fn store(chunks: &Chunks, account: &str, text: String) -> Result<Body, Refusal> {
-    if text.len() <= MAX_INLINE {
-        return Ok(text.into());
-    }
-    let (size, bytes) = (text.len() as u64, Bytes::from(text));
-    let puts = bytes
-        .chunks(CHUNK)
-        .map(|piece| chunks.put(account, bytes.slice_ref(piece)));
-    let chunks = try_join_all(puts).await.map_err(unavailable)?;
-    Ok(Body {
-        blob: Some(Box::new(Blob { size, chunks })),
-        ..Body::default()
-    })
+    let storing = blob::store_text(text, |chunk| chunks.put(account, chunk));
+    storing.await.map_err(unavailable)
 }
 
 /// The text of `body`, wherever it is kept.
 pub async fn load(chunks: &Chunks, account: &str, body: Body) -> Result<String, Refusal> {
-    let Some(blob) = body.blob else {
-        return Ok(body.text);
-    };
-    let gets = blob.chunks.iter().map(|hash| chunks.get(account, hash));
-    let pieces: Option<Vec<_>> = try_join_all(gets)
-        .await
-        .map_err(unavailable)?
-        .into_iter()
-        .collect();
-    let missing = || Refusal::new(RefusalKind::NotFound, "a stored output is missing");
-    Ok(String::from_utf8_lossy(&pieces.ok_or_else(missing)?.concat()).into_owned())
+    (chunks.text(account, &body).await).map_err(|error| match error {
+        StorageError::Missing => Refusal::new(RefusalKind::NotFound, error),
+        other => unavailable(other),
+    })
 }
 
 /// This needs no shard, so standbys share the work.

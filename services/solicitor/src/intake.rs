@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenderbus_bus::{Chunks, IntakeReader, Posted, StorageError};
+use tenderbus_bus::{Chunks, IntakeReader, Posted, StorageError, blob};
 use tenderbus_core::market::Published;
 use tenderbus_formats::task_from_json;
-use tenderbus_proto::limits::{CHUNK, MAX_BODY, MAX_INLINE};
+use tenderbus_proto::limits::{MAX_BODY, MAX_INLINE};
 use tenderbus_proto::{Blob, Bytes, Message, TaskSpec};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -86,15 +86,10 @@ fn parse(payload: &[u8]) -> Result<TaskSpec, String> {
 
 /// The message has been acknowledged to its sender, so a full broker is waited out.
 async fn store(chunks: &Chunks, account: &str, text: &Bytes) -> Blob {
-    let mut blob = Blob {
-        size: text.len() as u64,
-        chunks: Vec::new(),
-    };
-    while let Some(piece) = text.chunks(CHUNK).nth(blob.chunks.len()) {
-        match chunks.put(account, text.slice_ref(piece)).await {
-            Ok(hash) => blob.chunks.push(hash),
+    loop {
+        match blob::store(text.clone(), |chunk| chunks.put(account, chunk)).await {
+            Ok(blob) => return blob,
             Err(_) => sleep(PAUSE).await,
         }
     }
-    blob
 }

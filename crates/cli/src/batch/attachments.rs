@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use tenderbus_bus::blob;
 use tenderbus_client::Client;
 use tenderbus_formats::task_file::{Origin, TaskFile};
-use tenderbus_proto::limits::{CHUNK, MAX_BODY};
-use tenderbus_proto::{Attachment, Blob, TaskSpec};
+use tenderbus_proto::limits::MAX_BODY;
+use tenderbus_proto::{Attachment, TaskSpec};
 use tenderbus_service::Failure;
 
 use crate::market::failure;
@@ -97,18 +98,9 @@ pub async fn upload(client: &Client, file: &mut TaskFile, folder: &Path) -> Resu
 pub fn fingerprint(file: &mut TaskFile, folder: &Path) -> Result<(), Failure> {
     for (attachment, path) in described(file) {
         let path = folder.join(path);
-        attachment.blob = blob_of(&fs::read(&path).map_err(unreadable(&path))?);
+        attachment.blob = blob::of(&fs::read(&path).map_err(unreadable(&path))?);
     }
     Ok(())
-}
-
-/// The reference that storing `bytes` would give.
-pub fn blob_of(bytes: &[u8]) -> Blob {
-    let hash = |chunk| blake3::hash(chunk).as_bytes().to_vec().into();
-    Blob {
-        size: bytes.len() as u64,
-        chunks: bytes.chunks(CHUNK).map(hash).collect(),
-    }
 }
 
 fn described(file: &mut TaskFile) -> impl Iterator<Item = (&mut Attachment, &PathBuf)> {

@@ -125,7 +125,7 @@ fn fingerprint_texts(task: &mut TaskSpec) {
         .chain([&mut task.prompt])
         .filter(|body| body.text.len() > MAX_INLINE)
     {
-        let blob = attachments::blob_of(body.text.as_bytes());
+        let blob = tenderbus_bus::blob::of(body.text.as_bytes());
         *body = Body {
             text: String::new(),
             blob: Some(blob.into()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenderbus_bus::{Bus, Shape, Storage};
+use tenderbus_bus::{Bus, Storage};
 use tenderbus_client::Client;
 use tenderbus_core::settings::Mode;
 use tenderbus_proto::Overview;
@@ -37,14 +37,6 @@ struct Hosted {
     ended: CancellationToken,
 }
 
-/// The shape of a market that is created under this config.
-pub fn shape(config: &Config) -> Shape {
-    Shape {
-        shards: config.market.shards,
-        replicas: config.market.replicas as usize,
-    }
-}
-
 impl Host {
     /// Starts `services` on a broker of this process's own.
     pub fn on_broker(
@@ -72,7 +64,7 @@ impl Host {
         services: &[Service],
     ) -> Result<Self, Failure> {
         let bus = connect(&app.options, CLIENT_NAME, Some(PATIENCE)).await?;
-        timeout(PATIENCE, Storage::create(&bus, shape(&config)))
+        timeout(PATIENCE, Storage::create(&bus, config.market.shape()))
             .await
             .map_err(|_| {
                 Failure::unreachable("the broker stores nothing; start it with JetStream enabled")

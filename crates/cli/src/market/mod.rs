@@ -16,7 +16,7 @@ use tenderbus_service::broker::{self, Broker, BrokerError};
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, connect};
 
-pub use self::host::{Host, shape};
+pub use self::host::Host;
 pub use self::service::Service;
 use crate::app::App;
 
@@ -212,7 +212,7 @@ fn is_external(app: &App) -> bool {
 pub async fn tenancy(app: &App, config: &Config, port: u16) -> Result<Tenancy, Failure> {
     let started = Instant::now();
     loop {
-        let refusal = match Broker::start(&app.options.data, port, shape(config)).await {
+        let refusal = match Broker::start(&app.options.data, port, config.market.shape()).await {
             Ok(broker) => return Ok(Tenancy::Ours(broker)),
             Err(error @ (BrokerError::AlreadyHosted(_) | BrokerError::External(_))) => error,
             Err(error @ BrokerError::Port(..)) => return Err(Failure::bad_input(error)),

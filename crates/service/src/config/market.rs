@@ -53,6 +53,14 @@ impl MarketConfig {
         Ok(market)
     }
 
+    /// The shape of a market that is created under this config.
+    pub fn shape(&self) -> tenderbus_bus::Shape {
+        tenderbus_bus::Shape {
+            shards: self.shards,
+            replicas: self.replicas as usize,
+        }
+    }
+
     fn set(&mut self, field: &Field<'_>) -> Result<(), Fault> {
         match field.name() {
             "seed" => self.seed = field.whole(0, u64::MAX)?,
