@@ -7,9 +7,14 @@ use bytes::Bytes;
 
 use crate::storage::{self, KEYS_STREAM};
 use crate::stream::Stream;
-use crate::{Storage, StorageError};
+use crate::{Shape, Storage, StorageError};
 
 const ROOT: &str = "tenderbus.shelf";
+
+/// The shelves that a gateway creates when it first starts.
+pub(crate) const GATEWAY_SHELVES: [&str; 2] = [TOOL_LOOPS, RESPONSES];
+const TOOL_LOOPS: &str = "tool_loops";
+const RESPONSES: &str = "responses";
 
 /// Values by key. A key is one or more tokens of a subject. Clones are cheap.
 #[derive(Clone)]
@@ -35,8 +40,17 @@ impl Storage {
         Shelf::new(self.stream(KEYS_STREAM), "keys")
     }
 
-    /// Creates the shelf of that name, or gives the one that exists these bounds.
-    pub async fn shelf(&self, name: &str, bounds: Bounds) -> Result<Shelf, StorageError> {
+    /// Who made each tool call. From now on the shelf keeps within `bounds`.
+    pub async fn tool_loops(&self, bounds: Bounds) -> Result<Shelf, StorageError> {
+        self.shelf(TOOL_LOOPS, bounds).await
+    }
+
+    /// The responses that callers have had stored. From now on the shelf keeps within `bounds`.
+    pub async fn responses(&self, bounds: Bounds) -> Result<Shelf, StorageError> {
+        self.shelf(RESPONSES, bounds).await
+    }
+
+    async fn shelf(&self, name: &str, bounds: Bounds) -> Result<Shelf, StorageError> {
         let limit = |most: Option<u64>| most.and_then(|it| it.try_into().ok()).unwrap_or(-1);
         let config = Config {
             max_messages: limit(bounds.entries),
@@ -45,7 +59,7 @@ impl Storage {
             discard: DiscardPolicy::Old,
             // It may not be longer than the age, and no message here has an id.
             duplicate_window: Duration::from_millis(100),
-            ..config(&format!("tenderbus_{name}"), name, self.shape)
+            ..config(name, self.shape)
         };
         let stream = self.stream(&config.name);
         Stream::create(&self.bus, config.clone()).await?;
@@ -54,10 +68,19 @@ impl Storage {
     }
 }
 
-pub(crate) fn config(stream: &str, name: &str, shape: crate::Shape) -> Config {
+pub(crate) fn stream_name(name: &str) -> String {
+    format!("tenderbus_{name}")
+}
+
+/// The name of the shelf that a subject is on.
+pub(crate) fn name_in(subject: &str) -> Option<&str> {
+    subject.strip_prefix(ROOT)?.split('.').nth(1)
+}
+
+pub(crate) fn config(name: &str, shape: Shape) -> Config {
     Config {
         max_messages_per_subject: 1,
-        ..storage::config(stream, &[&format!("{ROOT}.{name}.>")], shape)
+        ..storage::config(&stream_name(name), &[&format!("{ROOT}.{name}.>")], shape)
     }
 }
 

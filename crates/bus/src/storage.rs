@@ -122,6 +122,11 @@ impl Storage {
         Snapshots::new(self.stream(SNAPSHOTS), "announced", shard)
     }
 
+    /// What retention knows of the ages of a shard's tasks. Whoever may save the book may save this.
+    pub fn horizons(&self, shard: u32) -> Snapshots {
+        Snapshots::new(self.stream(SNAPSHOTS), "book.horizons", shard)
+    }
+
     /// Takes the lease on announcing a shard's decisions, once it is free or `lapse` old.
     pub async fn announcer_lease(
         &self,
@@ -203,7 +208,7 @@ pub(crate) fn stream_configs(shape: Shape) -> Vec<Config> {
             ..config(CHUNKS, &[&format!("{}.>", chunks::ROOT)], shape)
         },
         config(SNAPSHOTS, &[&format!("{}.>", snapshots::ROOT)], shape),
-        crate::shelf::config(KEYS_STREAM, "keys", shape),
+        crate::shelf::config("keys", shape),
     ];
     configs.extend(
         (0..shape.shards)

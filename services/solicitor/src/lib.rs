@@ -9,6 +9,7 @@ mod calls;
 mod chunks;
 mod committer;
 mod feed;
+mod horizons;
 mod intake;
 mod listen;
 mod listing;
@@ -20,7 +21,7 @@ mod shard;
 mod term;
 
 use futures::future::{BoxFuture, try_join_all};
-use tenderbus_bus::{Bus, Shape, Storage, StorageError, subject};
+use tenderbus_bus::{Bus, Storage, StorageError, subject};
 use tenderbus_proto::Layout;
 use tenderbus_service::Context;
 
@@ -32,11 +33,7 @@ pub fn run(context: Context) -> BoxFuture<'static, Result<(), StorageError>> {
 }
 
 async fn operate(context: Context) -> Result<(), StorageError> {
-    let market = &context.config.market;
-    let shape = Shape {
-        shards: market.shards,
-        replicas: market.replicas as usize,
-    };
+    let shape = context.config.market.shape();
     let creating = context
         .shutdown
         .run_until_cancelled(Storage::create(&context.bus, shape));

@@ -8,9 +8,10 @@ use tenderbus_bus::{Storage, StorageError};
 use tenderbus_core::market::Market;
 use tenderbus_proto::{Span, Timestamp};
 
+use crate::horizons::{Horizon, Horizons};
 use crate::shard::Shard;
 
-/// Bodies are stored before the record that names them is, by an upload and a task's life.
+/// A body is stored before its task is admitted, which a full backlog can hold up.
 const BODY_MARGIN: Span = Span::from_secs(48 * 60 * 60);
 
 pub async fn enforce(
@@ -23,7 +24,7 @@ pub async fn enforce(
     loop {
         let cutoff = Timestamp::now() - retention;
         let trimmed = trim_journal(&shard, &storage, cutoff).await;
-        if let Err(error) = trimmed.and(expire_bodies(&shard, cutoff).await) {
+        if let Err(error) = trimmed.and(expire_bodies(&shard, &storage, cutoff).await) {
             tracing::warn!(shard = shard.number, "cannot apply the retention: {error}");
         }
         tokio::time::sleep(pause).await;
@@ -67,23 +68,31 @@ async fn trim_journal(
     Ok(())
 }
 
-async fn expire_bodies(shard: &Shard, cutoff: Timestamp) -> Result<(), StorageError> {
-    let survey = |market: &Market| {
+async fn expire_bodies(
+    shard: &Shard,
+    storage: &Storage,
+    cutoff: Timestamp,
+) -> Result<(), StorageError> {
+    let survey = |market: &mut Market, now| {
         let (book, oldest) = (market.book(), market.book().tasks().next());
-        let accounts: BTreeSet<_> = book
-            .index()
-            .batches()
-            .iter()
-            .map(|batch| batch.account.clone())
-            .collect();
-        (
-            accounts,
-            oldest.map_or(cutoff, |task| task.submitted_at.min(cutoff)),
-        )
+        let batches = book.index().batches().iter();
+        let accounts: BTreeSet<_> = batches.map(|batch| batch.account.clone()).collect();
+        Ok((accounts, oldest.map_or(now, |task| task.submitted_at)))
     };
-    let (accounts, needed_from) = shard.peek(survey).await;
-    shard
-        .chunks
-        .expire(&accounts, needed_from - BODY_MARGIN)
-        .await
+    // By the time of the answer, each task that had ended is in the journal.
+    let Ok((accounts, since)) = shard.ask(survey).await else {
+        return Ok(());
+    };
+    let (journal, saved) = (
+        storage.journal(shard.number),
+        storage.horizons(shard.number),
+    );
+    let after = journal.last_sequence().await?;
+    let mut horizons = Horizons::restore(saved.load().await?);
+    horizons.add(Horizon { after, since });
+    if let Some(since) = horizons.advance(journal.first_sequence().await?) {
+        let needed_from = since.min(cutoff) - BODY_MARGIN;
+        shard.chunks.expire(&accounts, needed_from).await?;
+    }
+    saved.save(horizons.snapshot()).await
 }

@@ -8,7 +8,9 @@ use prost::Message;
 
 use super::{BackupError, Contents};
 
-const MAGIC: &[u8; 19] = b"tenderbus backup 1\n";
+const MAGIC: &[u8; 19] = b"tenderbus backup 2\n";
+/// Format 1 differs only in having no shelves but that of the keys.
+const OLDER: &[u8; 19] = b"tenderbus backup 1\n";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub(super) enum Kind {
@@ -28,8 +30,8 @@ pub(super) enum Kind {
     IntakeRead = 7,
     /// Like `Book`, for how far its decisions have been announced.
     Announced = 8,
-    /// The record of an API key, with its `subject`.
-    ApiKey = 9,
+    /// An API key, a tool call or a part of a stored response, with its `subject`.
+    Shelved = 9,
 }
 
 #[derive(Clone, Message)]
@@ -110,7 +112,8 @@ impl<R: Read> Reader<R> {
             file,
             hasher: blake3::Hasher::new(),
         };
-        match reader.take(MAGIC.len() as u64)? == MAGIC {
+        let magic = reader.take(MAGIC.len() as u64)?;
+        match magic == MAGIC || magic == OLDER {
             true => Ok(reader),
             false => Err(BackupError::Foreign),
         }

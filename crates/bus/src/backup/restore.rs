@@ -7,6 +7,7 @@ use async_nats::jetstream::stream::Config;
 
 use super::archive::{Kind, Reader, Record};
 use super::{BackupError, Contents};
+use crate::shelf::{self, GATEWAY_SHELVES};
 use crate::storage::{self, BUCKET, CHUNKS, INTAKE, RESTORING, SHAPE_KEY, journal_name};
 use crate::stream::Stream;
 use crate::{Bus, Shape, Snapshot, Storage, StorageError, intake, shard_of};
@@ -80,6 +81,13 @@ impl Positions {
     }
 }
 
+/// A gateway's shelves have no bounds until a gateway starts and gives them its own.
+fn stream_configs(shape: Shape) -> Vec<Config> {
+    let mut configs = storage::stream_configs(shape);
+    configs.extend(GATEWAY_SHELVES.map(|name| shelf::config(name, shape)));
+    configs
+}
+
 /// Removes the streams of a market that has never been used, or was only partly restored.
 async fn clear(bus: &Bus) -> Result<(), BackupError> {
     let bucket = Stream::new(bus, BUCKET);
@@ -89,7 +97,7 @@ async fn clear(bus: &Bus) -> Result<(), BackupError> {
             .await?
             .is_some_and(|shape| shape.payload == RESTORING);
     let mut streams = Vec::new();
-    for config in storage::stream_configs(Shape {
+    for config in stream_configs(Shape {
         shards: Shape::MAX_SHARDS,
         replicas: 1,
     }) {
@@ -129,7 +137,7 @@ async fn prepare(storage: &Storage, positions: &Positions) -> Result<u64, Backup
             .max()
             .map_or(1, |read| read + 1),
     );
-    for config in storage::stream_configs(storage.shape) {
+    for config in stream_configs(storage.shape) {
         let first = starts.get(&config.name).copied().unwrap_or(1);
         create_from(&storage.bus, config, first).await?;
     }
@@ -185,12 +193,11 @@ async fn store(
         Kind::Reputation => storage.checkpoints(shard).save(snapshot(payload)).await?,
         Kind::Announced => storage.announced(shard).save(snapshot(payload)).await?,
         Kind::Chunk => drop(storage.stream(CHUNKS).put(&subject, payload).await?),
-        Kind::ApiKey => drop(
-            storage
-                .stream(storage::KEYS_STREAM)
-                .put(&subject, payload)
-                .await?,
-        ),
+        Kind::Shelved => {
+            let name = shelf::name_in(&subject).ok_or(BackupError::Foreign)?;
+            let shelf = storage.stream(&shelf::stream_name(name));
+            shelf.put(&subject, payload).await?;
+        }
         Kind::Entry | Kind::Posted => {
             let stream = if kind == Kind::Entry {
                 storage.stream(&journal_name(shard))

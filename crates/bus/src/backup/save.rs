@@ -12,6 +12,7 @@ use tenderbus_proto::{Entry, SnapshotPart};
 
 use super::archive::{Kind, Record, Writer};
 use super::{BackupError, Contents};
+use crate::shelf::{self, GATEWAY_SHELVES};
 use crate::storage::{CHUNKS, INTAKE, KEYS_STREAM, journal_name};
 use crate::stream::Stream;
 use crate::{Snapshot, Storage, StorageError, intake, journal, subject};
@@ -31,7 +32,14 @@ pub async fn save(storage: &Storage, file: impl Write) -> Result<Contents, Backu
         copy_shard(storage, shard, &mut archive).await?;
     }
     let keys = storage.stream(KEYS_STREAM);
-    copy_stream(&keys, u64::MAX, Kind::ApiKey, &mut archive).await?;
+    copy_stream(&keys, u64::MAX, Kind::Shelved, &mut archive).await?;
+    for name in GATEWAY_SHELVES {
+        let shelf = storage.stream(&shelf::stream_name(name));
+        if shelf.exists().await? {
+            let last = shelf.state().await?.last_sequence;
+            copy_stream(&shelf, last, Kind::Shelved, &mut archive).await?;
+        }
+    }
     // A chunk that is stored again moves to the end, so this reads to the end, wherever that gets to.
     copy_stream(&storage.stream(CHUNKS), u64::MAX, Kind::Chunk, &mut archive).await?;
     Ok(archive.finish()?)

@@ -39,7 +39,7 @@ impl ToolLoops {
             age: config.tool_loop_age.into(),
             bytes: None,
         };
-        storage.shelf("tool_loops", bounds).await.map(Self)
+        storage.tool_loops(bounds).await.map(Self)
     }
 
     pub async fn recall(&self, account: &str, messages: &[Value]) -> Lineage {

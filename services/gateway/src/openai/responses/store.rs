@@ -36,7 +36,7 @@ impl Conversations {
             age: config.response_age.into(),
             entries: None,
         };
-        storage.shelf("responses", bounds).await.map(Self)
+        storage.responses(bounds).await.map(Self)
     }
 
     pub async fn save(&self, account: &str, stored: &Stored) -> Result<()> {
