@@ -283,6 +283,27 @@ async fn a_shard_reads_and_purges_only_its_own_accounts_submissions() {
 }
 
 #[tokio::test]
+async fn a_reader_keeps_its_consumer_from_one_full_pull_to_the_next() {
+    const MESSAGES: usize = 9_000;
+    let (_sandbox, broker, storage) = market().await;
+    let (bus, intake) = (broker.bus(), storage.intake());
+    for _ in 0..MESSAGES {
+        bus.publish(subject::SUBMIT, &()).await.unwrap();
+    }
+    let stored = async || intake.waiting().await.unwrap() == MESSAGES as u64;
+    until("the messages", stored).await;
+
+    let (mut reader, mut read) = (intake.read(0, 0), 0);
+    while read < MESSAGES {
+        read += in_time("a run", reader.next()).await.unwrap().len();
+    }
+    let info = "$JS.API.STREAM.INFO.tenderbus_intake";
+    let info = bus.request_bytes(info, Bytes::new(), PATIENCE).await;
+    let info: serde_json::Value = serde_json::from_slice(&info.unwrap()).unwrap();
+    assert_eq!(info["state"]["consumer_count"], 1);
+}
+
+#[tokio::test]
 async fn a_folder_has_one_host_and_keeps_its_address() {
     let (sandbox, broker, storage) = market().await;
     storage

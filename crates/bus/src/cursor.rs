@@ -165,11 +165,17 @@ impl Consumer {
 
     fn accept(&mut self, message: Message) -> Option<(u64, Message)> {
         if let Some(status) = message.status {
-            let is_full = message
-                .description
-                .is_some_and(|text| text.contains("MaxBytes"));
-            self.is_broken = status != StatusCode::TIMEOUT && !is_full;
-            self.owed = 0;
+            let says = |words| {
+                message
+                    .description
+                    .as_ref()
+                    .is_some_and(|it| it.contains(words))
+            };
+            // This one follows the last message of a pull, so the next may be open by now.
+            if !says("Batch Completed") {
+                self.is_broken = status != StatusCode::TIMEOUT && !says("MaxBytes");
+                self.owed = 0;
+            }
             return None;
         }
         self.owed = self.owed.saturating_sub(1);

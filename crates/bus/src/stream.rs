@@ -22,8 +22,9 @@ use crate::{Bus, Error, StorageError};
 /// How long one try waits for its answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Answers that mean "not yet": a cluster is forming or electing, or the market is being created.
-const PASSING: [ErrorCode; 7] = [
+/// Answers that mean "not yet": a cluster is forming or electing, the market is being created, or
+/// a stream's queue is full.
+const PASSING: [ErrorCode; 8] = [
     ErrorCode::CLUSTER_INCOMPLETE,
     ErrorCode::CLUSTER_NO_PEERS,
     ErrorCode::CLUSTER_NOT_ACTIVE,
@@ -31,6 +32,7 @@ const PASSING: [ErrorCode; 7] = [
     ErrorCode::CLUSTER_NOT_LEADER,
     ErrorCode::STREAM_OFFLINE,
     ErrorCode::STREAM_NOT_FOUND,
+    ErrorCode::STREAM_TOO_MANY_REQUESTS,
 ];
 
 /// How one try went wrong.
@@ -49,7 +51,8 @@ impl Fault {
 
     /// A cluster gives the second code while another write to the subject is being replicated.
     fn is_fence(&self) -> bool {
-        self.is(ErrorCode::STREAM_WRONG_LAST_SEQUENCE) || self.is(ErrorCode(10164))
+        self.is(ErrorCode::STREAM_WRONG_LAST_SEQUENCE)
+            || self.is(ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT)
     }
 }
 

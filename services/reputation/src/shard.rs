@@ -57,17 +57,17 @@ impl Shard {
         let (mut repeats, mut saves) = (every(REPEAT_EVERY), every(CHECKPOINT_EVERY));
         loop {
             let step = tokio::select! {
-                            advanced = self.fold.advance() => advanced,
-                            Some(query) = self.queries.next() => self.answer(query).await,
-                            _ = repeats.tick() => {
-                                let all = self.fold.reputation().agents().cloned().collect();
-            self.publish(all).await
-                            }
-                            _ = saves.tick() => {
-                                self.begin_saving();
-                                Ok(())
-                            }
-                        };
+                advanced = self.fold.advance() => advanced,
+                Some(query) = self.queries.next() => self.answer(query).await,
+                _ = repeats.tick() => {
+                    let all = self.fold.reputation().agents().cloned().collect();
+                    self.publish(all).await
+                }
+                _ = saves.tick() => {
+                    self.begin_saving();
+                    Ok(())
+                }
+            };
             if let Err(StorageError::Trimmed { .. }) = step {
                 // This replica fell behind retention, which goes by another's checkpoints.
                 let journal = self.storage.journal(self.number);
