@@ -9,7 +9,6 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 use tower::ServiceExt;
@@ -54,9 +53,12 @@ impl Endpoints {
             .route("/metrics", get(metrics))
             .fallback(mounted)
             .with_state(endpoints.clone());
-        // A token must not wait for the acknowledgement of the one before it.
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        tokio::spawn(axum::serve(listener, router.into_make_service()).into_future());
+        let attached = Arc::clone(&endpoints.context);
+        let patience = move || {
+            let bounds = attached.get().map(|(context, _)| context.config.gateway);
+            bounds.unwrap_or_default().patience.into()
+        };
+        tokio::spawn(crate::listener::serve(listener, router, patience));
         Ok(endpoints)
     }
 

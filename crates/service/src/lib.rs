@@ -11,6 +11,7 @@ mod failure;
 mod health;
 pub mod http;
 pub mod keys;
+pub mod listener;
 pub mod logs;
 mod metrics;
 mod options;

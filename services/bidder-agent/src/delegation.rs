@@ -5,10 +5,11 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, RequestExt, Router};
@@ -17,8 +18,13 @@ use tenderbus_client::Error;
 use tenderbus_client::bidder::Children;
 use tenderbus_formats::{Record, task_from_json};
 use tenderbus_proto::limits::MAX_BODY;
+use tenderbus_service::http::bearer;
+use tenderbus_service::listener;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
+
+/// How long a connection may take to send a request.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 type Tokens = Arc<Mutex<HashMap<String, Children>>>;
 
@@ -78,7 +84,9 @@ async fn serve(tokens: Tokens) -> io::Result<String> {
     let router = Router::new()
         .route("/v1/tasks", post(submit))
         .layer(DefaultBodyLimit::max(2 * MAX_BODY));
-    tokio::spawn(axum::serve(listener, router.with_state(tokens)).into_future());
+    tokio::spawn(listener::serve(listener, router.with_state(tokens), || {
+        PATIENCE
+    }));
     Ok(url)
 }
 
@@ -106,11 +114,7 @@ impl From<Error> for Rejection {
 
 async fn submit(State(tokens): State<Tokens>, request: Request) -> Result<Response, Rejection> {
     let bad = |cause: &dyn ToString| Rejection(StatusCode::BAD_REQUEST, cause.to_string());
-    let offered = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|it| it.to_str().ok());
-    let children = offered.and_then(|it| lock(&tokens).get(it.strip_prefix("Bearer ")?).cloned());
+    let children = bearer(request.headers()).and_then(|token| lock(&tokens).get(token).cloned());
     let children = children.ok_or_else(|| {
         Rejection(
             StatusCode::UNAUTHORIZED,
