@@ -43,13 +43,16 @@ async fn commands_see_no_secret_but_their_own_key() {
     let config = [
         shell_agent("a", "env", "api_key_env = 'KEY_A'\nprice = { task = 0 }"),
         shell_agent("b", "true", "api_key_env = 'KEY_B'\nprice = { task = 0 }"),
-        "[check.c]\ncommand = ['sh', '-c', 'env > seen']".into(),
+        "[check.c]\ncommand = ['sh', '-c', 'env > seen']\n".into(),
+        "[webhook]\nurl_env = 'HOOK'".into(),
     ];
     let sandbox = Sandbox::new(&config.concat());
     let secrets = [
         ("KEY_A", "hush-a"),
         ("KEY_B", "hush-b"),
         ("TENDERBUS_API_KEY", "hush-c"),
+        ("HOOK", "http://127.0.0.1:1/hush-d"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "key=hush-e"),
     ];
     let task = json!({"prompt": "p", "agent": "a", "check": {"run": "c"}});
     let records = sandbox.run_with(&[task], &secrets).await.exited(0).json();

@@ -82,6 +82,24 @@ async fn edits_cannot_plant_a_check_in_place_of_the_one_beside_the_config() {
 }
 
 #[tokio::test]
+async fn a_repository_that_cannot_be_fetched_holds_up_no_other_task() {
+    let agent = shell_agent("a", "cat", "[market]\ncircuit_pause = '1h'");
+    let sandbox = Sandbox::new(&format!("{agent}{WORKSPACE}"));
+    let _up = sandbox.up(&[]).await;
+    let doomed =
+        ["x", "y", "z"].map(|id| json!({"id": id, "prompt": "Fix it.", "workspace": "app"}));
+    sandbox.submit_tasks(&doomed).await;
+    let record = sandbox.settled("z").await;
+    assert_eq!(attempts(&record), ["a:lost"; 5]);
+    assert_mentions(&record["reason"], "cannot fetch workspace `app`");
+
+    sandbox
+        .submit_tasks(&[json!({"id": "plain", "prompt": "x"})])
+        .await;
+    assert_eq!(sandbox.settled("plain").await["state"], "done");
+}
+
+#[tokio::test]
 async fn a_copy_does_not_outlive_a_crash() {
     let script =
         r#"pwd > "$TENDERBUS_CONFIG_DIR/copy"; echo $$ > "$TENDERBUS_CONFIG_DIR/pid"; sleep 600"#;

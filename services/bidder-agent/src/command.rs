@@ -260,9 +260,8 @@ fn not_run(error: NotRun) -> Setback {
 fn workspace_setback(error: workspace::Error) -> Setback {
     match error {
         workspace::Error::BadEdits(why) => Setback::failed(why),
-        workspace::Error::NotRun(error) => not_run(error),
-        // A fetch can fail for a moment, so the circuit opens only if it keeps failing.
-        other => Setback::new(Ending::TryAgain, other),
+        // The task is tried again, and the agent's circuit stays closed for its other tasks.
+        other => Setback::new(Ending::Rejected, other),
     }
 }
 

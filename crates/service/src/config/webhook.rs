@@ -55,6 +55,14 @@ impl WebhookConfig {
         })
     }
 
+    /// The variable that holds the URL, if one does.
+    pub fn url_env(&self) -> Option<&str> {
+        match &self.address {
+            Address::Given(_) => None,
+            Address::InVariable(name) => Some(name),
+        }
+    }
+
     /// The URL. The environment is read only now, since only the tally needs to have it.
     pub fn url(&self) -> Result<Url, Fault> {
         match &self.address {

@@ -42,6 +42,12 @@ const GIT_LOCATION: [&str; 4] = [
     "GIT_COMMON_DIR",
 ];
 
+/// Variables that hold the credentials for the collector of traces.
+const COLLECTOR_KEYS: [&str; 2] = [
+    "OTEL_EXPORTER_OTLP_HEADERS",
+    "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+];
+
 /// Starts commands, each in a process group of its own.
 #[derive(Clone, Debug)]
 pub struct Runner(Arc<Shared>);
@@ -106,7 +112,8 @@ impl Runner {
                 .values()
                 .filter_map(|it| it.api_key_env.as_deref()),
         );
-        let named = keys.chain(GIT_LOCATION).map(OsString::from);
+        let keys = keys.chain(config.webhook.as_ref().and_then(|it| it.url_env()));
+        let named = (keys.chain(COLLECTOR_KEYS).chain(GIT_LOCATION)).map(OsString::from);
         let secrets = std::env::vars_os().map(|(name, _)| name);
         let secrets = secrets.filter(|name| name.to_str().is_some_and(is_market_secret));
         Self(Arc::new(Shared {
