@@ -7,7 +7,10 @@ import openai
 import pydantic
 
 url, key, models = sys.argv[1:]
-client = openai.OpenAI(base_url=f"{url}/v1", api_key=key, max_retries=0)
+# Left alone, the client accepts an answer that lacks fields which its types require.
+client = openai.OpenAI(
+    base_url=f"{url}/v1", api_key=key, max_retries=0, _strict_response_validation=True
+)
 
 QUESTION = "What is the capital of France? Answer in one word."
 MESSAGES: list[Any] = [{"role": "user", "content": QUESTION}]

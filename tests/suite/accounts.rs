@@ -157,6 +157,52 @@ for name in server client; do
 done"#;
 
 #[tokio::test]
+async fn a_broker_with_tls_takes_the_users_that_access_init_makes() {
+    let (sandbox, port) = (Sandbox::new(ECHO), free_port());
+    let certificates = Process::start(&mut sandbox.program("sh", &["-c", CERTIFICATES]));
+    certificates.finish().await.exited(0);
+    let tenderbus = async |args: &[&str]| {
+        let args = [args, &["--tls-ca", "ca.pem"]].concat();
+        sandbox.tenderbus(&args).await.exited(0)
+    };
+    tenderbus(&[
+        "access",
+        "init",
+        "--address",
+        &format!("tls://127.0.0.1:{port}"),
+    ])
+    .await;
+    let config = format!(
+        "listen: 127.0.0.1:{port}\njetstream {{ store_dir: store, sync_interval: always }}\n\
+         tls {{ cert_file: server.pem, key_file: server.key }}\n\
+         include .tenderbus/access/broker/users.conf\n"
+    );
+    sandbox.write("nats.conf", config);
+    let server = find_server().await.unwrap();
+    let broker = Process::start(&mut sandbox.program(server, &["-c", "nats.conf"]));
+    broker.logs("Server is ready").await;
+
+    let mut services = Vec::new();
+    for (service, user) in [("solicitor", "solicitor"), ("bidder-agent", "agent.echo")] {
+        let url = tenderbus(&["access", "add", user]).await.stdout;
+        let args = ["--nats", url.trim(), "--tls-ca", "ca.pem"];
+        services.push(sandbox.spawn(&format!("tenderbus-{service}"), &args));
+    }
+    services[0].logs("owns the shard").await;
+    let url = tenderbus(&["access", "add", "account.acme"]).await.stdout;
+    let submit = [
+        "submit",
+        "--prompt",
+        "hello",
+        "--wait",
+        "--json",
+        "--nats",
+        url.trim(),
+    ];
+    assert_eq!(tenderbus(&submit).await.json()[0]["output"], "hello");
+}
+
+#[tokio::test]
 async fn a_remote_broker_is_reached_with_tls_and_a_credentials_file() {
     let (sandbox, port) = (Sandbox::new(ECHO), free_port());
     Process::start(&mut sandbox.program("sh", &["-c", CERTIFICATES]))

@@ -177,6 +177,44 @@ async fn a_trace_follows_a_task_from_its_publisher_through_three_services() {
     assert!(whole["trace"] == trace && !collector.stdout().contains("private"));
 }
 
+#[tokio::test]
+async fn a_task_joins_its_callers_trace_through_the_gateway_and_the_command_line() {
+    let sandbox = Sandbox::new(ECHO);
+    let collector = sandbox.python("collector.py", &[]);
+    let lines = || json_lines(&collector.stdout());
+    let port = eventually("the collector", async || lines().first()?.as_u64()).await;
+    let mut up = sandbox.command("tenderbus", &["up"]);
+    let endpoint = format!("http://127.0.0.1:{port}");
+    let up = up.env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
+    let _up = Process::start(up.env("NO_PROXY", "127.0.0.1"));
+    let api = sandbox.api().await;
+
+    let trace = |number: usize| format!("{:032x}", number + 1);
+    let traceparent = |number| format!("00-{}-b7ad6b7169203331-01", trace(number));
+    let task = json!({"prompt": "x"});
+    let chat = json!({"model": "echo", "messages": [{"role": "user", "content": "x"}]});
+    let requests = [
+        ("/v1/chat/completions", chat, 200),
+        ("/v1/batches", json!({"tasks": [task]}), 202),
+        ("/v1/tasks", task.clone(), 202),
+        ("/v1/tasks?wait=true", task, 200),
+    ];
+    for (number, (path, body, status)) in requests.iter().enumerate() {
+        let request = api
+            .posting(path, body)
+            .header("traceparent", traceparent(number));
+        tenderbus_tests::Answer::to(request).await.is(*status);
+    }
+    let mut submit = sandbox.command("tenderbus", &["submit", "--prompt", "x"]);
+    let submit = Process::start(submit.env("TRACEPARENT", traceparent(requests.len())));
+    submit.finish().await.exited(0);
+
+    for trace in (0..=requests.len()).map(trace) {
+        let is_in = |span: &Value| span["name"] == "task" && span["trace"] == trace;
+        until(&trace, async || lines().iter().any(is_in)).await;
+    }
+}
+
 async fn publish(sandbox: &Sandbox, id: &str) {
     let task = json!({"id": id, "prompt": id}).to_string();
     sandbox

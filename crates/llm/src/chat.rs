@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::json::fields;
 use crate::{Tool, Transcript, estimate_tokens};
 
 /// One question for a model.
@@ -58,31 +59,19 @@ impl Chat {
     }
 
     /// Adds a reply that called tools, and the result of each call.
-    pub fn add_round(&mut self, mut reply: Transcript, results: Vec<String>) {
-        for (place, call) in reply
-            .tool_calls
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, it)| it.id.is_empty())
-        {
-            call.id = format!("call_{}_{place}", self.rounds.len());
+    pub fn add_round(&mut self, reply: Transcript, results: Vec<String>) {
+        let mut calls = reply.calls.finish(false);
+        for function in calls.iter_mut().filter_map(|it| it.get_mut("function")) {
+            if (function["arguments"].as_str()).is_some_and(|it| it.trim().is_empty()) {
+                function["arguments"] = "{}".into();
+            }
         }
-        let calls: Vec<_> = reply
-            .tool_calls
-            .iter()
-            .map(crate::ToolCall::field)
-            .collect();
         let mut message =
-            json!({"role": "assistant", "content": reply.content, "tool_calls": calls});
-        // DeepSeek refuses a tool result unless the reasoning behind the call comes back with it.
-        if !reply.reasoning_content.is_empty() {
-            message["reasoning_content"] = reply.reasoning_content.into();
-        }
-        self.rounds.push(message);
-        for (call, result) in reply.tool_calls.iter().zip(results) {
-            self.rounds
-                .push(json!({"role": "tool", "tool_call_id": call.id, "content": result}));
-        }
+            fields(json!({"role": "assistant", "content": reply.content, "tool_calls": calls}));
+        message.extend(reply.thoughts);
+        self.rounds.push(message.into());
+        let result = |(call, result): (&Value, _)| json!({"role": "tool", "tool_call_id": call["id"], "content": result});
+        self.rounds.extend(calls.iter().zip(results).map(result));
     }
 
     /// The prompt, and what tools have returned.

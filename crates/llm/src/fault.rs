@@ -15,6 +15,8 @@ const OUT_OF_CREDIT: [&str; 5] = [
 ];
 const PROMPT_TOO_LONG: [&str; 2] = ["exceed_context_size_error", "context_length_exceeded"];
 const RATE_LIMITED: [&str; 2] = ["rate_limit_exceeded", "slow_down"];
+/// A daily limit may name a longer wait, but so may a slip, and asking again costs nothing.
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 
 /// Why a call gave no complete answer. Its text never holds the API key.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -75,6 +77,16 @@ impl Fault {
 
     pub(crate) fn timed_out(after: Duration) -> Self {
         Self::new(FaultKind::TimedOut, format!("timed out after {after:?}"))
+    }
+
+    /// A success for which the server read only `counted` tokens of the prompt.
+    pub(crate) fn truncated(counted: u64) -> Self {
+        let message =
+            format!("likely truncation: the server read only {counted} tokens of the conversation");
+        Self {
+            code: Some("context_length_exceeded".into()),
+            ..Self::new(FaultKind::Rejected, message)
+        }
     }
 
     /// What went wrong, with nothing that the provider said.
@@ -172,6 +184,10 @@ impl<'a> ErrorBody<'a> {
             402 if names_a_wait => (Throttled, THROTTLED),
             402 => (Unusable, BILLING),
             429 => (Throttled, THROTTLED),
+            // OpenRouter's moderation, which one prompt must not turn into a broken agent.
+            403 if self.0["metadata"]["reasons"].is_array() => {
+                (Rejected, "the provider's moderation refused the prompt")
+            }
             401 | 403 => (Unusable, "the provider refused the API key"),
             404 | 405 => (Unusable, "no such model or path; check `model` and `url`"),
             300..=399 => (
@@ -201,6 +217,7 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     number("retry-after-ms", 1000.0)
         .or_else(|| number("retry-after", 1.0))
         .or_else(date)
+        .map(|wait| wait.min(LONGEST_WAIT))
 }
 
 #[cfg(test)]
@@ -228,6 +245,8 @@ mod tests {
             (429, r#"{"error":"INSUFFICIENT QUOTA"}"#, Throttled),
             (402, "", Unusable),
             (401, "", Unusable),
+            (403, "", Unusable),
+            (403, r#"{"error":{"metadata":{"reasons":["x"]}}}"#, Rejected),
             (404, "", Unusable),
             (
                 500,
@@ -295,6 +314,7 @@ mod tests {
             wait(&[("retry-after", "Sun, 06 Nov 1994 08:00:00 GMT")]),
             Some(0)
         );
+        assert_eq!(wait(&[("retry-after", "1700000000")]), Some(3_600_000));
         for unusable in ["-1", "NaN", "1e400", "soon"] {
             assert_eq!(wait(&[("retry-after", unusable)]), None);
         }

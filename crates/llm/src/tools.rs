@@ -2,9 +2,6 @@
 
 use serde_json::{Value, json};
 
-/// Far more than a model asks for at once. It bounds what a faulty server can make a client keep.
-const MAX_CALLS: usize = 128;
-
 /// A function that a model is offered.
 #[derive(Clone, Debug)]
 pub struct Tool {
@@ -23,10 +20,6 @@ pub struct ToolCall {
     pub name: String,
     /// JSON text, unless the model has slipped.
     pub arguments: String,
-    pub(crate) id: String,
-    index: Option<u64>,
-    /// Gemini signs its calls here, and refuses a history that has lost the signature.
-    extra_content: Option<Value>,
 }
 
 impl Tool {
@@ -37,74 +30,11 @@ impl Tool {
 }
 
 impl ToolCall {
-    /// Adds one streamed piece of a call. Servers tell calls apart by index, by id or by both.
-    pub(crate) fn absorb(calls: &mut Vec<Self>, piece: &Value) {
-        let (index, id) = (
-            piece["index"].as_u64(),
-            piece["id"].as_str().unwrap_or_default(),
-        );
-        let name = piece["function"]["name"].as_str().unwrap_or_default();
-        let goes_on = |call: &Self| {
-            call.index == index
-                && (id.is_empty() || call.id == id)
-                && (index.is_some() || name.is_empty())
-        };
-        let call = match calls.iter().rposition(goes_on) {
-            Some(place) => &mut calls[place],
-            None if calls.len() == MAX_CALLS => return,
-            None => calls.push_mut(Self {
-                id: id.to_owned(),
-                index,
-                ..Self::default()
-            }),
-        };
-        if call.name.is_empty() {
-            name.clone_into(&mut call.name);
+    pub(crate) fn of(call: &Value) -> Self {
+        let text = |name| call["function"][name].as_str().unwrap_or_default().into();
+        Self {
+            name: text("name"),
+            arguments: text("arguments"),
         }
-        match &piece["function"]["arguments"] {
-            Value::String(text) => call.arguments.push_str(text),
-            Value::Null => {}
-            whole => call.arguments = whole.to_string(),
-        }
-        call.extra_content = piece
-            .get("extra_content")
-            .cloned()
-            .or(call.extra_content.take());
-    }
-
-    pub(crate) fn field(&self) -> Value {
-        let arguments = if self.arguments.trim().is_empty() {
-            "{}"
-        } else {
-            &self.arguments
-        };
-        let mut field = json!({"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}});
-        if let Some(extra) = &self.extra_content {
-            field["extra_content"] = extra.clone();
-        }
-        field
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pieces_join_by_index_unless_their_ids_differ() {
-        let mut calls = Vec::new();
-        for piece in [
-            json!({"index": 0, "id": "a", "function": {"name": "one", "arguments": "{\"x\""}}),
-            json!({"index": 1, "id": "b", "function": {"name": "two", "arguments": {}}}),
-            json!({"index": 0, "function": {"arguments": ":1}"}}),
-            json!({"index": 0, "id": "c", "function": {"name": "three"}}),
-        ] {
-            ToolCall::absorb(&mut calls, &piece);
-        }
-        let calls: Vec<_> = calls
-            .iter()
-            .map(|it| format!("{}{}", it.name, it.arguments))
-            .collect();
-        assert_eq!(calls, [r#"one{"x":1}"#, "two{}", "three"]);
     }
 }

@@ -1,8 +1,15 @@
 //! What a model has said so far, and what that has used.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::{Chat, ToolCall};
+use crate::json::{Object, fields, items, merge};
+use crate::{Chat, ToolCall, ToolCalls};
+
+/// Far more than a model asks for at once. It bounds what a faulty server can make a client keep.
+const MAX_CALLS: usize = 128;
+
+/// The reasoning that must come back with a tool's result: DeepSeek's, and OpenRouter's.
+const THOUGHTS: [&str; 2] = ["reasoning_content", "reasoning_details"];
 
 /// Half of the smallest window in use. A lower count is not the mark of a cut prompt.
 const SMALLEST_CUT_PROMPT: u64 = 1024;
@@ -31,9 +38,9 @@ pub struct Transcript {
     pub reasoning_bytes: usize,
     /// Such as `stop`, `length` or `content_filter`.
     pub finish_reason: Option<String>,
-    /// The tools that it asks to have called.
-    pub tool_calls: Vec<ToolCall>,
-    pub(crate) reasoning_content: String,
+    pub(crate) calls: ToolCalls,
+    pub(crate) thoughts: Object,
+    thought_bytes: usize,
     /// Whether the server may be at work on the request.
     pub(crate) under_way: bool,
     /// How much came as tool calls, refusals, audio and further choices.
@@ -80,27 +87,33 @@ impl Transcript {
         self.content.is_empty() && self.other_bytes == 0 && !is_filtered
     }
 
+    /// The tools that it asks to have called.
+    pub fn tool_calls(&self) -> Vec<ToolCall> {
+        let calls = self.calls.clone().finish(false);
+        calls.iter().map(ToolCall::of).collect()
+    }
+
     /// The server's count of the prompt, if no tokenizer could have got it so low. Ollama drops
     /// what does not fit its window and still answers 200.
     pub fn likely_truncated_to(&self, chat: &Chat) -> Option<u64> {
+        self.count_below(chat.texts())
+    }
+
+    /// The same for a prompt that is made of `texts`.
+    pub(crate) fn count_below<'a>(&self, texts: impl Iterator<Item = &'a str>) -> Option<u64> {
         let counted = self.input_tokens.filter(|&n| n >= SMALLEST_CUT_PROMPT)?;
-        let words = chat.texts().flat_map(str::split_whitespace).count();
-        let letters = chat
-            .texts()
-            .flat_map(str::chars)
-            .filter(|c| c.is_alphanumeric())
-            .count();
+        let (mut words, mut letters) = (0, 0);
+        for text in texts {
+            words += text.split_whitespace().count();
+            letters += text.chars().filter(|c| c.is_alphanumeric()).count();
+        }
         let fewest = (words * 3 / 4).max(letters / 10);
         (counted < fewest as u64).then_some(counted)
     }
 
-    /// The size of all that it holds.
+    /// No less than the size of all that it holds.
     pub(crate) fn kept_bytes(&self) -> usize {
-        let calls = self
-            .tool_calls
-            .iter()
-            .map(|it| it.name.len() + it.arguments.len());
-        self.content.len() + self.reasoning_content.len() + calls.sum::<usize>()
+        self.content.len() + self.thought_bytes + self.other_bytes
     }
 
     /// Adds a stream's chunk, or a whole completion.
@@ -112,10 +125,17 @@ impl Transcript {
             Value::Array(parts) => parts.iter().for_each(|part| self.absorb_part(part)),
             _ => {}
         }
-        for piece in message["tool_calls"].as_array().into_iter().flatten() {
-            ToolCall::absorb(&mut self.tool_calls, piece);
+        for piece in items(&message["tool_calls"]) {
+            if self.calls.len() < MAX_CALLS {
+                (self.calls).absorb(piece.clone(), choice.get("delta").is_none());
+            }
         }
-        self.reasoning_content += message["reasoning_content"].as_str().unwrap_or_default();
+        for name in THOUGHTS {
+            if let Some(more) = message.get(name).filter(|it| text_bytes(it) > 0) {
+                self.thought_bytes += text_bytes(more);
+                merge(&mut self.thoughts, &fields(json!({name: more})));
+            }
+        }
         // Some servers send the same text under both names.
         let length = |field: &str| message[field].as_str().map_or(0, str::len);
         self.reasoning_bytes += length("reasoning").max(length("reasoning_content"));
@@ -154,8 +174,6 @@ impl Transcript {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn transcript(events: &[Value]) -> Transcript {
@@ -181,6 +199,32 @@ mod tests {
         ]);
         assert_eq!(transcript.content, "51");
         assert!(transcript.reasoning_bytes > 4);
+    }
+
+    #[test]
+    fn a_round_of_tools_returns_what_its_provider_wants_back() {
+        let delta = |delta| json!({"choices": [{"delta": delta}]});
+        let call = |call| delta(json!({"tool_calls": [call]}));
+        let reply = transcript(&[
+            delta(json!({"reasoning_details": [{"text": "a"}], "reasoning_content": null})),
+            delta(json!({"reasoning_details": [{"signature": "b"}]})),
+            call(
+                json!({"index": 0, "id": "a", "function": {"name": "one", "arguments": "{\"x\""}}),
+            ),
+            call(json!({"index": 1, "id": "b", "function": {"name": "two"}, "extra_content": "c"})),
+            call(json!({"index": 0, "function": {"arguments": ":1}"}})),
+        ]);
+        assert_eq!(reply.tool_calls()[0].arguments, r#"{"x":1}"#);
+
+        let mut chat = Chat::default();
+        chat.add_round(reply, vec!["1".into(), "2".into()]);
+        let (message, details) = (&chat.rounds[0], json!([{"text": "a"}, {"signature": "b"}]));
+        assert_eq!(message["reasoning_details"], details);
+        assert_eq!(message.get("reasoning_content"), None);
+        let second = &message["tool_calls"][1];
+        assert_eq!(second["extra_content"], "c");
+        assert_eq!(second["function"]["arguments"], "{}");
+        assert_eq!(chat.rounds[2]["tool_call_id"], "b");
     }
 
     #[test]

@@ -13,6 +13,7 @@ use tenderbus_proto::limits::MAX_BODY;
 use tenderbus_service::config::GatewayConfig;
 use tenderbus_service::http::bearer;
 use tenderbus_service::keys::{ApiKey, Keyring};
+use tenderbus_service::trace;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
@@ -42,6 +43,8 @@ pub struct Caller {
     pub gateway: Arc<Gateway>,
     pub key: Arc<ApiKey>,
     pub account: Arc<Account>,
+    /// The `traceparent` that its tasks go under, or empty.
+    pub trace: String,
     room: Vec<OwnedSemaphorePermit>,
 }
 
@@ -135,6 +138,7 @@ impl Caller {
             gateway: Arc::clone(gateway),
             key,
             account,
+            trace: traceparent(headers).unwrap_or_default().to_owned(),
             room: vec![place],
         })
     }
@@ -252,6 +256,12 @@ impl Visit {
         parsed
             .map_err(|error| Error::invalid(format!("the body is not the JSON expected: {error}")))
     }
+}
+
+/// A traced task cannot share a message with others, so the header counts only if spans are sent.
+fn traceparent(headers: &HeaderMap) -> Option<&str> {
+    let header = headers.get("traceparent").filter(|_| trace::is_on())?;
+    header.to_str().ok()
 }
 
 fn stopping() -> Error {

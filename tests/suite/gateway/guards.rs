@@ -203,6 +203,60 @@ async fn a_body_that_is_too_large_or_too_slow_is_refused_with_the_limit() {
 }
 
 #[tokio::test]
+async fn a_connection_that_sends_no_request_is_closed_and_a_slow_answer_is_not() {
+    let slow = tenderbus_tests::shell_agent("slow", "sleep 5; cat", "");
+    let market = market(&format!("{slow}[gateway]\npatience = '2s'")).await;
+    let address = market.api.url.trim_start_matches("http://");
+    let falls_silent = async |said: &str| {
+        let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+        stream.write_all(said.as_bytes()).await.unwrap();
+        let _ = tenderbus_tests::in_time(said, stream.read_to_end(&mut Vec::new())).await;
+    };
+    let openings = [
+        "",
+        "PRI",
+        "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+        "GET /healthz HTTP/1.1\r\nhost",
+        "GET /healthz HTTP/1.1\r\n\r\n",
+    ];
+    let fresh = tenderbus_tests::Api::new(market.api.url.clone(), market.api.key.clone());
+    let (_, answer) = tokio::join!(
+        futures::future::join_all(openings.map(falls_silent)),
+        fresh.chat(ask("slow", "hi", json!({})))
+    );
+    assert_eq!(answer.is(200).content(), "hi");
+}
+
+#[tokio::test]
+async fn a_conversation_that_a_server_cuts_goes_to_another_or_is_an_error() {
+    let provider = Provider::start(|request| {
+        let read = if request.body["model"] == "cheap" {
+            2050
+        } else {
+            8000
+        };
+        let usage = json!({"choices": [], "usage": {"prompt_tokens": read}});
+        Reply::begins("ok").event(usage).event("[DONE]")
+    })
+    .await;
+    let market = super::two_models(&provider, "").await;
+    let (api, long) = (&market.api, "the ".repeat(8000));
+
+    let moved = api.chat(ask("auto", &long, json!({}))).await.is(200);
+    assert_eq!(moved.header("x-tenderbus-agent"), "dear");
+    let refused = api.chat(ask("cheap", &long, json!({}))).await.is(400);
+    assert_eq!(refused.body["error"]["code"], "context_length_exceeded");
+    let streamed = api.chat(ask("cheap", &long, json!({"stream": true}))).await;
+    assert!(streamed.text.contains("likely truncation") && !streamed.text.contains("[DONE]"));
+
+    let thought =
+        json!([{"role": "assistant", "content": long}, {"role": "user", "content": "So?"}]);
+    api.chat(ask("cheap", "", json!({"messages": thought})))
+        .await
+        .is(200);
+}
+
+#[tokio::test]
 async fn a_flood_is_refused_until_there_is_room_again() {
     let provider = Provider::start(|_| Reply::begins("Once").stalling()).await;
     let bounds = "[gateway]\nmax_requests = 8\nmax_request_bytes = 33554432";

@@ -118,6 +118,35 @@ async fn a_providers_own_fields_return_to_it_whoever_keeps_the_conversation() {
 }
 
 #[tokio::test]
+async fn a_model_is_sent_only_what_chat_takes() {
+    let provider = Provider::start(|_| Reply::says("ok")).await;
+    let market = market(&provider.agent("m", "accepts = ['tools', 'pdf']")).await;
+    let sent = async |input, more| {
+        respond(&market.api, "m", input, more).await.is(200);
+        provider.requests().pop().unwrap().body
+    };
+    let choices = json!({"tools": [], "tool_choice": "auto", "parallel_tool_calls": false});
+    let chat = sent(
+        json!("hi"),
+        with(choices, json!({"text": {"verbosity": "low"}})),
+    )
+    .await;
+    assert!(!chat.to_string().contains("tool"), "{chat}");
+    assert_eq!(chat["verbosity"], "low");
+
+    let tool = json!({"type": "function", "name": "f", "defer_loading": false});
+    let file = json!({"type": "input_file", "file_data": "data:", "detail": "low"});
+    let input = json!([{"role": "user", "content": [file]}]);
+    let chat = sent(input, json!({"tools": [tool], "tool_choice": "auto"})).await;
+    assert_eq!(chat["tool_choice"], "auto");
+    assert_eq!(chat["tools"][0]["function"], json!({"name": "f"}));
+    assert_eq!(
+        chat["messages"][0]["content"][0]["file"],
+        json!({"file_data": "data:"})
+    );
+}
+
+#[tokio::test]
 async fn what_cannot_be_served_is_an_error_and_never_a_clean_end() {
     let provider = Provider::start(|_| Reply::begins("The total is")).await;
     let market = market(&provider.agent("m", "")).await;
@@ -126,7 +155,12 @@ async fn what_cannot_be_served_is_an_error_and_never_a_clean_end() {
         cut.text.contains("event: response.failed") && !cut.text.contains("response.completed")
     );
     let orphan = json!([{"type": "function_call_output", "call_id": "x", "output": ""}]);
+    let picture = json!([
+        {"type": "function_call", "call_id": "x", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "x", "output": [{"type": "input_image", "image_url": "data:"}]},
+    ]);
     for (input, more, cause) in [
+        (picture, json!({}), "can only be text"),
         (
             json!("hi"),
             json!({"tools": [{"type": "web_search"}]}),

@@ -7,6 +7,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Client;
 use crate::dialect::{Dialect, Format};
+use crate::json::{items, texts};
 use crate::transport::{End, Reader};
 use crate::{Chat, Fault, LimitField, Transcript, history};
 
@@ -70,6 +71,15 @@ impl Passage {
                 ..Chat::default()
             },
         }
+    }
+
+    /// Fails if the server cannot have read all of the conversation. An assistant's turns are not
+    /// counted, since chat templates drop the reasoning in them.
+    fn was_read_whole(&self, transcript: &Transcript) -> Result<(), Fault> {
+        let messages = self.body.get("messages").into_iter().flat_map(items);
+        let given = messages.filter(|message| message["role"] != "assistant");
+        let counted = transcript.count_below(given.flat_map(|it| texts(&it["content"])));
+        counted.map(Fault::truncated).map_or(Ok(()), Err)
     }
 
     /// Renames the tool calls, if `refusal` may be about their ids and that changes any.
@@ -166,9 +176,12 @@ impl Arriving<'_> {
             Ok(())
         });
         let read = timeout_at(self.deadline, read).await;
-        let is_whole = |end: End| match self.passage.is_embedding {
-            true => Ok(true),
-            false => end.verify(self.has_choices, transcript).map(|()| true),
+        let is_whole = |end: End| {
+            if !self.passage.is_embedding {
+                end.verify(self.has_choices, transcript)?;
+                self.passage.was_read_whole(transcript)?;
+            }
+            Ok(true)
         };
         let read = read.unwrap_or_else(|_| Err(Fault::timed_out(self.passage.chat.timeout)));
         let outcome = read.and_then(|end| end.map_or(Ok(false), is_whole));

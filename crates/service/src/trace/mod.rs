@@ -27,6 +27,11 @@ pub struct Step {
     span: Span,
 }
 
+/// Whether this process sends spans.
+pub fn is_on() -> bool {
+    export::exporter().is_some()
+}
+
 /// Begins the span of an agent's work on an award.
 pub fn work(agent: &str, award: &Award) -> Option<Step> {
     export::exporter()?;

@@ -46,7 +46,8 @@ pub(crate) async fn converse(
             purse.pay(used, &chat);
         };
         let reply = model.complete(&chat, charge).await?;
-        if reply.tool_calls.is_empty() || reply.finish_reason.as_deref() == Some("length") {
+        let calls = reply.tool_calls();
+        if calls.is_empty() || reply.finish_reason.as_deref() == Some("length") {
             let files_read = toolbox
                 .shelf
                 .into_iter()
@@ -58,7 +59,7 @@ pub(crate) async fn converse(
             });
         }
         let mut results = Vec::new();
-        for call in &reply.tool_calls {
+        for call in &calls {
             results.push(toolbox.call(call).await?);
         }
         chat.add_round(reply, results);

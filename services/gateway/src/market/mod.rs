@@ -21,6 +21,7 @@ impl Caller {
         for spec in &mut submission.tasks {
             grant::apply(&self.key, spec)?;
         }
+        submission.trace.clone_from(&self.trace);
         Ok(self.client().submit_all(submission))
     }
 
@@ -30,6 +31,10 @@ impl Caller {
             spec.id = uuid::Uuid::new_v4().to_string();
         }
         let target = Target::in_batch(&spec.id, "");
+        if !self.trace.is_empty() {
+            self.submit_traced(spec, wait).await?;
+            return self.task(target).await;
+        }
         grant::apply(&self.key, &mut spec)?;
         if wait {
             let task = self.until_shutdown(self.client().run(spec)).await??;
@@ -68,6 +73,23 @@ impl Caller {
             task = self.client().task(target.clone()).await?;
         }
         self.with_texts(task).await
+    }
+
+    /// Only a submission can carry a trace.
+    async fn submit_traced(&self, spec: TaskSpec, wait: bool) -> Result<()> {
+        let mut updates = self.submit_all(Submission {
+            tasks: vec![spec],
+            wait,
+            ..Submission::default()
+        })?;
+        while let Some(update) = self.until_shutdown(updates.next_one()).await? {
+            if let News::Accepted(receipt) = update?.news
+                && let Some(refusal) = receipt.refusal
+            {
+                return Err(tenderbus_client::Error::Refused(refusal).into());
+            }
+        }
+        Ok(())
     }
 
     async fn feedback(&self, target: Target, passed: bool) -> Result<Task> {

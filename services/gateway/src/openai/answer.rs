@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tenderbus_llm::{estimate_tokens, text_bytes};
+use tenderbus_llm::json::merge;
+use tenderbus_llm::{ToolCalls, estimate_tokens, text_bytes};
 use tenderbus_proto::RelayForm;
 
-use super::tool_calls::ToolCalls;
 use super::{Object, fields, items, unix_seconds};
 use crate::error::{Error, Result};
 
@@ -197,19 +197,6 @@ impl Choice {
         choice["index"] = index.into();
         (choice["message"], choice["finish_reason"]) = (self.message.into(), reason.into());
         choice
-    }
-}
-
-/// Adds a delta to the whole, as OpenAI's clients do: strings and lists grow, and the rest is replaced.
-pub fn merge(whole: &mut Object, delta: &Object) {
-    for (name, more) in delta {
-        match (whole.get_mut(name), more) {
-            (Some(Value::String(text)), Value::String(more)) => text.push_str(more),
-            (Some(Value::Array(list)), Value::Array(more)) => list.extend_from_slice(more),
-            (Some(Value::Object(inner)), Value::Object(more)) => merge(inner, more),
-            (Some(_), Value::Null) => {}
-            _ => drop(whole.insert(name.clone(), more.clone())),
-        }
     }
 }
 

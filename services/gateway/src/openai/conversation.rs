@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
+use tenderbus_llm::json::texts;
 use tenderbus_llm::text_bytes;
 use tenderbus_proto::Relay;
 
@@ -50,10 +51,7 @@ pub fn measure(messages: &[Value]) -> Relay {
 pub fn text(content: &Value) -> Cow<'_, str> {
     match content {
         Value::String(text) => text.into(),
-        parts => {
-            let texts = items(parts).iter().filter_map(|part| part["text"].as_str());
-            Vec::from_iter(texts).join("\n").into()
-        }
+        parts => Vec::from_iter(texts(parts)).join("\n").into(),
     }
 }
 

@@ -11,14 +11,13 @@ mod replays;
 mod reply;
 mod responses;
 mod stream;
-mod tool_calls;
 mod tool_loops;
 
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::{get, post};
-use serde_json::{Map, Value};
+use tenderbus_llm::json::{Object, fields, items};
 use tenderbus_proto::Timestamp;
 
 pub use self::checker::Checker;
@@ -26,8 +25,6 @@ pub use self::replays::Replays;
 pub use self::responses::Conversations;
 pub use self::tool_loops::ToolLoops;
 use crate::Gateway;
-
-type Object = Map<String, Value>;
 
 pub fn routes() -> Router<Arc<Gateway>> {
     Router::new()
@@ -40,19 +37,6 @@ pub fn routes() -> Router<Arc<Gateway>> {
         .route("/v1/embeddings", post(embeddings::create))
         .route("/v1/models", get(models::list))
         .route("/v1/models/{*name}", get(models::retrieve))
-}
-
-/// The items of a list; of anything else, none.
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The fields of an object; of anything else, none.
-fn fields(object: Value) -> Object {
-    match object {
-        Value::Object(fields) => fields,
-        _ => Object::new(),
-    }
 }
 
 fn unix_seconds() -> u64 {

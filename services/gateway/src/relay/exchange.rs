@@ -81,6 +81,7 @@ impl Exchange {
         let updates = caller.account.relays.submit_all(Submission {
             tasks: vec![spec],
             wait: true,
+            trace: caller.trace.clone(),
             ..Submission::default()
         });
         Self {

@@ -19,6 +19,11 @@ const DROPPED: [&str; 8] = [
     "top_logprobs",
     "stream_options",
 ];
+/// Fields that a response takes with no tools, and a chat refuses without them.
+const NEED_TOOLS: [&str; 2] = ["tool_choice", "parallel_tool_calls"];
+/// Details of a tool or a file that chat has no place for, and would refuse.
+const TOOL_EXTRAS: [&str; 3] = ["allowed_callers", "defer_loading", "output_schema"];
+const FILE_EXTRAS: [&str; 2] = ["detail", "prompt_cache_breakpoint"];
 
 /// Returns the chat's body, and how many messages stand before the conversation itself.
 pub fn as_chat(request: Object, history: Vec<Value>) -> Result<(Object, usize)> {
@@ -40,7 +45,11 @@ pub fn as_chat(request: Object, history: Vec<Value>) -> Result<(Object, usize)> 
             }
             ("max_output_tokens", cap) => ("max_completion_tokens", cap),
             ("reasoning", reasoning) => ("reasoning_effort", reasoning["effort"].clone()),
-            ("text", text) => ("response_format", format(text["format"].clone())),
+            ("text", text) => {
+                let verbosity = text.get("verbosity").filter(|it| !it.is_null());
+                chat.extend(verbosity.map(|it| ("verbosity".to_owned(), it.clone())));
+                ("response_format", format(text["format"].clone()))
+            }
             ("tools", tools) if items(&tools).is_empty() => continue,
             ("tools", tools) => (
                 "tools",
@@ -56,6 +65,9 @@ pub fn as_chat(request: Object, history: Vec<Value>) -> Result<(Object, usize)> 
     if messages.is_empty() {
         return Err(Error::invalid("`input` is required"));
     }
+    if !chat.contains_key("tools") {
+        chat.retain(|name, _| !NEED_TOOLS.contains(&name.as_str()));
+    }
     let count = usize::from(instructions.is_some());
     chat.insert(
         "messages".into(),
@@ -65,15 +77,17 @@ pub fn as_chat(request: Object, history: Vec<Value>) -> Result<(Object, usize)> 
 }
 
 /// Responses has the details beside `type`; chat has them under its name.
-fn nested(flat: Value, kind: &str) -> Value {
+fn nested(flat: Value, kind: &str, extras: &[&str]) -> Value {
     let mut details = fields(flat);
-    details.retain(|name, value| name != "type" && !value.is_null());
+    details.retain(|name, value| {
+        name != "type" && !extras.contains(&name.as_str()) && !value.is_null()
+    });
     json!({"type": kind, kind: details})
 }
 
 fn format(format: Value) -> Value {
     match format["type"].as_str() {
-        Some("json_schema") => nested(format, "json_schema"),
+        Some("json_schema") => nested(format, "json_schema", &[]),
         Some("text") => Value::Null,
         _ => format,
     }
@@ -81,7 +95,7 @@ fn format(format: Value) -> Value {
 
 fn tool(tool: &Value) -> Result<Value> {
     match &tool["type"] {
-        kind if kind == "function" => Ok(nested(tool.clone(), "function")),
+        kind if kind == "function" => Ok(nested(tool.clone(), "function", &TOOL_EXTRAS)),
         kind => Err(Error::invalid(format!(
             "tools of type {kind} are not supported, only functions"
         ))),
@@ -129,7 +143,12 @@ fn add_item(messages: &mut Vec<Value>, item: &Value) -> Result<(), String> {
             if !calls.any(|call| call["id"] == *id) {
                 return Err(format!("no function_call has the call_id {id}"));
             }
-            let output = conversation::text(&item["output"]);
+            let output = content(&item["output"])?;
+            if !output.is_string() {
+                return Err(
+                    "a tool's output can only be text; send an attachment in a message".into(),
+                );
+            }
             messages.push(json!({"role": "tool", "tool_call_id": id, "content": output}));
         }
         // Only the provider that wrote one could read it, and it does not speak this API here.
@@ -159,9 +178,11 @@ fn content(content: &Value) -> Result<Value, String> {
         "refusal" => Ok(json!({"type": "text", "text": part["refusal"]})),
         "input_image" if part["image_url"].is_string() => {
             let image = json!({"url": part["image_url"], "detail": part["detail"]});
-            Ok(nested(image, "image_url"))
+            Ok(nested(image, "image_url", &[]))
         }
-        "input_file" if part["file_data"].is_string() => Ok(nested(part.clone(), "file")),
+        "input_file" if part["file_data"].is_string() => {
+            Ok(nested(part.clone(), "file", &FILE_EXTRAS))
+        }
         "input_image" | "input_file" => {
             Err("give an attachment as `image_url` or `file_data`".to_owned())
         }

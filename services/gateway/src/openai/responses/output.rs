@@ -279,7 +279,10 @@ fn usage(chat: &Value) -> Value {
     let count = |pointer| chat.pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
     json!({
         "input_tokens": count("/prompt_tokens"),
-        "input_tokens_details": {"cached_tokens": count("/prompt_tokens_details/cached_tokens")},
+        "input_tokens_details": {
+            "cached_tokens": count("/prompt_tokens_details/cached_tokens"),
+            "cache_write_tokens": count("/prompt_tokens_details/cache_write_tokens"),
+        },
         "output_tokens": count("/completion_tokens"),
         "output_tokens_details": {"reasoning_tokens": count("/completion_tokens_details/reasoning_tokens")},
         "total_tokens": count("/total_tokens"),

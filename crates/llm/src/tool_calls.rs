@@ -1,15 +1,15 @@
 //! Puts tool calls together from fragments, however a server numbers and names them.
 
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::answer::merge;
-use super::{Object, fields};
+use crate::json::{Object, fields, merge};
 
 /// The calls of one message, with indexes from 0 and distinct ids.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct ToolCalls(Vec<Call>);
 
+#[derive(Clone, Debug)]
 struct Call {
     /// How its server refers to it.
     their_index: Option<u64>,
@@ -58,6 +58,11 @@ impl ToolCalls {
         fragment.into()
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether the message calls no tool.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -114,7 +119,7 @@ impl Call {
 
     fn is_complete(&self) -> bool {
         let arguments = self.field("arguments").unwrap_or_default();
-        arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(arguments).is_ok()
+        arguments.trim_end().ends_with('}') && serde_json::from_str::<&RawValue>(arguments).is_ok()
     }
 }
 
