@@ -1,7 +1,7 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
 .PHONY: bench-gateway demo simulate demo-llm demo-backlog test-llm help build debug tools venv test lint bench image up down chaos scaling test-docker test-image
-.PHONY: soak
+.PHONY: soak fixture
 
 VENV := target/venv
 STACK ?= single
@@ -58,6 +58,9 @@ scaling: build test-image ## Measure a pool of 1 and of 16 instances
 soak: $(if $(TENDERBUS_BIN_DIR),debug,build) ## Keep a market under load and faults for MINUTES, and check for losses and leaks
 	TENDERBUS_BIN_DIR=$(or $(TENDERBUS_BIN_DIR),target/release) \
 		target/$(if $(TENDERBUS_BIN_DIR),debug,release)/tenderbus-soak $(or $(MINUTES),60)
+
+fixture: debug ## Record the stored data of this release in tests/fixtures
+	$(SUITE) stored::record --ignored
 
 test-image: debug
 	TENDERBUS_IMAGE=tenderbus:test scripts/build-image $(if $(IS_LINUX),$(BIN_DIR))

@@ -67,6 +67,11 @@ impl Provider {
         }
     }
 
+    /// Its base URL.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
     /// An `[[agent]]` table for a model here that serves every domain, with `more` lines.
     pub fn agent(&self, name: &str, more: &str) -> String {
         let url = &self.url;

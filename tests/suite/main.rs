@@ -27,4 +27,5 @@ mod plans;
 mod real_model;
 mod reputation;
 mod storage;
+mod stored;
 mod workspaces;
