@@ -1,7 +1,7 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: bench-gateway demo simulate demo-llm demo-backlog test-llm help build debug tools venv test lint bench image up down chaos scaling test-docker test-image
 .PHONY: soak fixture
+.PHONY: demo simulate demo-llm demo-backlog test-llm help build debug tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
@@ -65,15 +65,14 @@ fixture: debug ## Record the stored data of this release in tests/fixtures
 test-image: debug
 	TENDERBUS_IMAGE=tenderbus:test scripts/build-image $(if $(IS_LINUX),$(BIN_DIR))
 
-bench: build ## Measure `tenderbus run` beside a plain JetStream work queue
-	TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench
+bench: build target/celery/ready target/litellm/ready ## Measure everything beside its peers, or the parts in ONLY
+	ulimit -n 8192 && TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench $(ONLY)
 
-bench-gateway: build target/litellm/ready ## Measure the gateway beside LiteLLM's proxy
-	ulimit -n 8192 && TENDERBUS_BIN_DIR=target/release target/release/tenderbus-bench gateway target/litellm/bin/litellm
-
-target/litellm/ready:
-	python3 -m venv target/litellm
-	target/litellm/bin/pip install --quiet --disable-pip-version-check 'litellm[proxy]==1.108.22'
+target/celery/ready: PEER := celery[redis]==5.7.0
+target/litellm/ready: PEER := litellm[proxy]==1.108.22
+target/celery/ready target/litellm/ready:
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check '$(PEER)'
 	@touch $@
 
 image: build ## Build the image tenderbus:local; FROM=source compiles it inside Docker

@@ -4,6 +4,7 @@ mod access;
 mod agents;
 mod backtest;
 mod backup;
+mod bench;
 mod explain;
 mod init;
 mod key;
@@ -69,6 +70,8 @@ pub enum Command {
     Outcomes(outcomes::Args),
     /// Replay recorded outcomes through the award rules, beside simpler policies
     Backtest(backtest::Args),
+    /// Measure how fast a market is on this machine
+    Bench(bench::Args),
     /// Add and revoke the broker's users: accounts, agents and services
     #[command(subcommand)]
     Access(access::Command),
@@ -99,6 +102,7 @@ impl Command {
             Self::Wallet(args) => wallet::run(app, args).await,
             Self::Tables => tables::run(app).await,
             Self::Access(command) => access::run(app, command).await,
+            Self::Bench(args) => bench::run(app, args).await,
             Self::Backup(args) => backup::backup(app, args).await,
             Self::Restore(args) => backup::restore(app, args).await,
             Self::Probe(args) => probe::run(args).await,

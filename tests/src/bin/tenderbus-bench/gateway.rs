@@ -3,7 +3,6 @@
 //! The load, the model server and the proxy under test all share this machine's cores.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -31,8 +30,7 @@ struct Figures {
     rate: f64,
 }
 
-/// `litellm` is the path of its program.
-pub async fn compare(litellm: &Path) -> Outcome<()> {
+pub async fn compare() -> Outcome<()> {
     let (release, released) = watch::channel(false);
     let model = serve_model(released).await?;
     println!(
@@ -46,14 +44,17 @@ pub async fn compare(litellm: &Path) -> Outcome<()> {
     let agent =
         format!("name = 'm'\ndomains = ['*']\nurl = '{model}/v1'\nmodel = 'm'\nslots = {STREAMS}");
     let price = "price = { input = 1, output = 1 }";
-    let sandbox = Sandbox::new(&format!("[[agent]]\n{agent}\n{price}\n{}", crate::WALLET));
+    let sandbox = Sandbox::new(&format!(
+        "[[agent]]\n{agent}\n{price}\n{}",
+        crate::echo::WALLET
+    ));
     let up = sandbox.up(&[]).await;
     let api = sandbox.key(&["bench", "--wallet", "w"]).await;
     let ours = measure("tenderbus", &api, "auto").await?;
     let streams = hold_streams(&api, &release).await?;
     up.terminate().await;
 
-    let (_proxy, api) = start_litellm(&sandbox, litellm, &model).await;
+    let (_proxy, api) = start_litellm(&sandbox, &model).await;
     let theirs = measure("LiteLLM", &api, "m").await?;
     let [added, their_added] = [&ours, &theirs].map(|it| it.latency_ms - direct.latency_ms);
     println!(
@@ -158,7 +159,7 @@ fn answer(request: &Value, mut released: watch::Receiver<bool>) -> Response {
 }
 
 /// With a key to check and no database, so that it books nothing.
-async fn start_litellm(sandbox: &Sandbox, program: &Path, model: &str) -> (Process, Api) {
+async fn start_litellm(sandbox: &Sandbox, model: &str) -> (Process, Api) {
     let (key, port) = (
         format!("sk-{}", blake3::hash(model.as_bytes())),
         free_port().to_string(),
@@ -178,6 +179,7 @@ async fn start_litellm(sandbox: &Sandbox, program: &Path, model: &str) -> (Proce
         "--port",
         &port,
     ];
+    let program = tenderbus_tests::repository().join("target/litellm/bin/litellm");
     let mut command = sandbox.program(program, &arguments);
     // It would otherwise fetch a price list, and write a line for each request.
     command.envs([

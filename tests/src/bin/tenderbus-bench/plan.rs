@@ -7,12 +7,13 @@ use tenderbus_client::Client;
 use tenderbus_proto::{Plan, State, Step, TaskSpec};
 use tenderbus_tests::Sandbox;
 
-use crate::{AGENTS, Outcome, echo_agent};
+use crate::Outcome;
+use crate::echo::{self, AGENTS};
 
 /// The milliseconds that the first plan in a new market takes. Each of its steps but the first
 /// needs the one that `input` names.
 pub async fn milliseconds(steps: usize, input: fn(usize) -> usize) -> Outcome<f64> {
-    let sandbox = Sandbox::new(&(0..AGENTS).map(|it| echo_agent(it, "")).collect::<String>());
+    let sandbox = Sandbox::new(&echo::agents(AGENTS, ""));
     let _up = sandbox.up(&[]).await;
     let client = Client::connect(sandbox.bus().await, DEFAULT_ACCOUNT).await?;
     let step = |number: usize| Step {

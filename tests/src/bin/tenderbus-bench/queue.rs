@@ -9,7 +9,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tenderbus_tests::{Sandbox, plain_client};
 
-use crate::{Outcome, task};
+use crate::Outcome;
+use crate::echo::task;
 
 /// How many writes each stage keeps in flight.
 const IN_FLIGHT: usize = 1024;
@@ -40,7 +41,7 @@ pub async fn rate(tasks: usize, retention: RetentionPolicy) -> Outcome<f64> {
 
     let started = Instant::now();
     let stages = [
-        tokio::spawn(submit(submitter.clone(), tasks)),
+        tokio::spawn(submit(submitter.clone(), "tasks", tasks)),
         tokio::spawn(relay(worker, ["tasks", "results"], tasks, work)),
         tokio::spawn(relay(reviewer, ["results", "verdicts"], tasks, review)),
     ];
@@ -62,7 +63,7 @@ pub async fn rate(tasks: usize, retention: RetentionPolicy) -> Outcome<f64> {
     Ok(tasks as f64 / took.as_secs_f64())
 }
 
-async fn connect(url: &str) -> Context {
+pub async fn connect(url: &str) -> Context {
     let mut context = jetstream::new(plain_client(url).await.0);
     context.set_timeout(Duration::from_secs(60));
     context
@@ -73,10 +74,10 @@ async fn store(context: &Context, stream: &'static str, payload: String) -> Outc
     Ok(())
 }
 
-async fn submit(context: Context, tasks: usize) -> Outcome<()> {
+pub async fn submit(context: Context, subject: &'static str, tasks: usize) -> Outcome<()> {
     let numbers = stream::iter(0..tasks).map(Ok);
     numbers
-        .try_for_each_concurrent(IN_FLIGHT, |number| store(&context, "tasks", task(number)))
+        .try_for_each_concurrent(IN_FLIGHT, |number| store(&context, subject, task(number)))
         .await
 }
 

@@ -9,22 +9,16 @@ use tenderbus_client::Client;
 use tenderbus_proto::{TaskSpec, Vote};
 use tenderbus_tests::Sandbox;
 
-use crate::{Outcome, echo_agent};
-
-pub const VOTERS: usize = 100;
+use crate::{Outcome, echo};
 
 /// The milliseconds that the first vote in a new market takes.
-pub async fn milliseconds() -> Outcome<f64> {
-    let sandbox = Sandbox::new(
-        &(0..VOTERS)
-            .map(|number| echo_agent(number, ""))
-            .collect::<String>(),
-    );
+pub async fn milliseconds(voters: usize) -> Outcome<f64> {
+    let sandbox = Sandbox::new(&echo::agents(voters, ""));
     let _up = sandbox.up(&[]).await;
     let client = Client::connect(sandbox.bus().await, DEFAULT_ACCOUNT).await?;
     let vote = Vote {
         options: vec!["Postgres".into(), "SQLite".into()],
-        voters: (0..VOTERS).map(|number| format!("echo-{number}")).collect(),
+        voters: (0..voters).map(|number| format!("echo-{number}")).collect(),
         ..Vote::default()
     };
     let spec = TaskSpec {
@@ -38,7 +32,7 @@ pub async fn milliseconds() -> Outcome<f64> {
 
     let ballots = record.tally.unwrap_or_default().ballots;
     match ballots.iter().filter(|it| !it.raw.is_empty()).count() {
-        VOTERS => Ok(took.as_secs_f64() * 1000.0),
-        answered => Err(format!("only {answered} of {VOTERS} voters answered").into()),
+        answered if answered == voters => Ok(took.as_secs_f64() * 1000.0),
+        answered => Err(format!("only {answered} of {voters} voters answered").into()),
     }
 }
