@@ -26,6 +26,7 @@ const BOXED: &[&str] = &[
     "Event.change.step_kept",
     "Event.change.submitted",
     "Event.change.tallied",
+    "Receipt.record",
     "Task.diff",
     "Task.run",
     "Task.tally",

@@ -43,7 +43,8 @@ impl Market {
             outcomes,
             ..Entry::default()
         };
-        self.expected.advance(writer.append(&entry).await.unwrap());
+        self.expected
+            .advance(writer.append(&entry.into()).await.unwrap());
     }
 
     async fn work(&mut self, entries: usize) {

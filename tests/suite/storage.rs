@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tenderbus_bus::{AppendError, Lease, Shape, Snapshot, Storage, shard_of, subject};
-use tenderbus_proto::{Bytes, Entry, EntryOutcomes, Outcome};
+use tenderbus_proto::{Bytes, Entry, EntryOutcomes, Outcome, PackedEntry};
 use tenderbus_service::broker::{Broker, BrokerError};
 use tenderbus_tests::{PATIENCE, Sandbox, Signal, in_time, signal, until};
 use tokio::time::{sleep, timeout};
@@ -15,7 +15,7 @@ async fn market() -> (Sandbox, Broker, Storage) {
     (sandbox, broker, storage)
 }
 
-fn entry(label: impl ToString) -> Entry {
+fn entry(label: impl ToString) -> PackedEntry {
     let outcome = Outcome {
         agent: label.to_string(),
         ..Outcome::default()
@@ -24,6 +24,7 @@ fn entry(label: impl ToString) -> Entry {
         outcomes: vec![outcome],
         ..Entry::default()
     }
+    .into()
 }
 
 /// Bytes that do not compress.
@@ -97,7 +98,10 @@ async fn writing_and_tailing_carry_on_through_kills_of_the_broker() {
         let (mut tail, mut killed) = (journal.tail::<EntryOutcomes>(0), None);
         for number in 1..=300 {
             let (sequence, read) = tail.next().await.unwrap().unwrap();
-            assert_eq!((sequence, read.outcomes), (number, entry(number).outcomes));
+            assert_eq!(
+                (sequence, read.outcomes),
+                (number, entry(number).unpack().unwrap().outcomes)
+            );
             if number % 70 == 0 && killed != broker.pid() {
                 killed = broker.pid();
                 signal(killed.unwrap(), Signal::KILL);
@@ -111,7 +115,7 @@ async fn writing_and_tailing_carry_on_through_kills_of_the_broker() {
 async fn a_replay_larger_than_the_brokers_pending_limit_ends_at_the_last_entry() {
     let (_sandbox, _broker, storage) = market().await;
     let journal = storage.journal(0);
-    let mut large = entry("large");
+    let mut large = Entry::default();
     let task = tenderbus_proto::Task {
         unfilled: noise(900_000, 0),
         ..Default::default()
@@ -121,12 +125,12 @@ async fn a_replay_larger_than_the_brokers_pending_limit_ends_at_the_last_entry()
         change,
         ..Default::default()
     });
-    let mut writer = journal.writer(0);
+    let (mut writer, large) = (journal.writer(0), large.into());
     for _ in 0..90 {
         writer.append(&large).await.unwrap();
     }
 
-    let mut replay = journal.replay::<Entry>(5).await.unwrap();
+    let mut replay = journal.replay::<PackedEntry>(5).await.unwrap();
     writer.append(&entry("too late")).await.unwrap();
     for number in 6..=90 {
         assert!(in_time("an entry", replay.next()).await.unwrap() == Some((number, large.clone())));

@@ -10,24 +10,22 @@ const FRAMING: usize = 6;
 
 /// Takes one message's worth of items off the front of a queue: none only if it is empty.
 pub fn take_batch<M: Message>(queue: &mut VecDeque<M>) -> Vec<M> {
-    fill(&mut std::iter::from_fn(|| queue.pop_front()))
+    let mut size = 0;
+    let fits = |item: &&M| {
+        let has_room = size < FULL_MESSAGE;
+        size += item.encoded_len() + FRAMING;
+        has_room
+    };
+    match queue.iter().take_while(fits).count() {
+        all if all == queue.len() => std::mem::take(queue).into(),
+        count => queue.drain(..count).collect(),
+    }
 }
 
 /// Groups items, in order, into one message's worth each.
 pub fn batches<M: Message>(items: impl IntoIterator<Item = M>) -> impl Iterator<Item = Vec<M>> {
-    let mut items = items.into_iter();
-    std::iter::from_fn(move || Some(fill(&mut items)).filter(|batch| !batch.is_empty()))
-}
-
-fn fill<M: Message>(items: &mut impl Iterator<Item = M>) -> Vec<M> {
-    let (mut batch, mut size) = (Vec::new(), 0);
-    while size < FULL_MESSAGE
-        && let Some(item) = items.next()
-    {
-        size += item.encoded_len() + FRAMING;
-        batch.push(item);
-    }
-    batch
+    let mut queue = VecDeque::from_iter(items);
+    std::iter::from_fn(move || Some(take_batch(&mut queue)).filter(|batch| !batch.is_empty()))
 }
 
 #[cfg(test)]

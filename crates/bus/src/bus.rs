@@ -31,7 +31,7 @@ impl Bus {
         subject: impl AsRef<str>,
         message: &impl Message,
     ) -> Result<(), Error> {
-        self.publish_bytes(subject, message.encode_to_vec().into())
+        self.publish_bytes(subject, tenderbus_proto::encode(message).into())
             .await
     }
 
@@ -66,7 +66,7 @@ impl Bus {
         message: &impl Message,
         timeout: Duration,
     ) -> Result<A, Error> {
-        let answer = self.request_bytes(subject, message.encode_to_vec().into(), timeout);
+        let answer = self.request_bytes(subject, tenderbus_proto::encode(message).into(), timeout);
         Ok(A::decode(answer.await?)?)
     }
 

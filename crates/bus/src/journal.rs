@@ -7,17 +7,42 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 
 use bytes::Bytes;
-use tenderbus_proto::{Entry, Message, Timestamp};
+use tenderbus_proto::{DecodeError, Entry, EntryOutcomes, Message, PackedEntry, Timestamp};
 
 use crate::cursor::Cursor;
 use crate::stream::Stream;
 use crate::{AppendError, StorageError, subject};
 
-const FORMAT: u8 = 1;
+/// Format 1 differs only in that each attempt holds its own scoreboard, so one decoder reads both.
+const FORMAT: u8 = 2;
 
 type WriterId = [u8; 8];
 
-/// Reads a shard's journal, as `Entry` or `EntryOutcomes`. Clones are cheap.
+/// A form in which entries are read.
+pub trait Reading: Sized {
+    /// Reads an encoded `Entry`.
+    fn of(entry: Bytes) -> Result<Self, DecodeError>;
+}
+
+impl Reading for Entry {
+    fn of(entry: Bytes) -> Result<Self, DecodeError> {
+        Self::unpack(entry)
+    }
+}
+
+impl Reading for PackedEntry {
+    fn of(entry: Bytes) -> Result<Self, DecodeError> {
+        Self::scan(entry)
+    }
+}
+
+impl Reading for EntryOutcomes {
+    fn of(entry: Bytes) -> Result<Self, DecodeError> {
+        Self::decode(&*entry)
+    }
+}
+
+/// Reads a shard's journal. Clones are cheap.
 #[derive(Clone)]
 pub struct Journal {
     stream: Stream,
@@ -54,10 +79,7 @@ impl Journal {
     }
 
     /// One entry, unless it is yet to be written or has been trimmed.
-    pub async fn read<M: Message + Default>(
-        &self,
-        sequence: u64,
-    ) -> Result<Option<M>, StorageError> {
+    pub async fn read<M: Reading>(&self, sequence: u64) -> Result<Option<M>, StorageError> {
         if sequence == 0 {
             return Ok(None);
         }
@@ -68,15 +90,12 @@ impl Journal {
     }
 
     /// The entries that follow `after`, up to the one that is last now.
-    pub async fn replay<M: Message + Default>(
-        &self,
-        after: u64,
-    ) -> Result<Entries<M>, StorageError> {
+    pub async fn replay<M: Reading>(&self, after: u64) -> Result<Entries<M>, StorageError> {
         Ok(self.entries(after, self.last_sequence().await?))
     }
 
     /// The entries that follow `after`, for ever.
-    pub fn tail<M: Message + Default>(&self, after: u64) -> Entries<M> {
+    pub fn tail<M: Reading>(&self, after: u64) -> Entries<M> {
         self.entries(after, u64::MAX)
     }
 
@@ -112,7 +131,7 @@ pub struct Entries<M> {
     message: PhantomData<fn() -> M>,
 }
 
-impl<M: Message + Default> Entries<M> {
+impl<M: Reading> Entries<M> {
     /// The next entry and its number, or `None` at the end of a replay. Cancel-safe.
     pub async fn next(&mut self) -> Result<Option<(u64, M)>, StorageError> {
         while self.after < self.end && self.ready.is_empty() {
@@ -154,7 +173,7 @@ pub struct JournalWriter {
 impl JournalWriter {
     /// Makes an entry durable, exactly once, and returns its number. It keeps trying while the
     /// broker is away. If the future is dropped, the entry may or may not have landed.
-    pub async fn append(&mut self, entry: &Entry) -> Result<u64, AppendError> {
+    pub async fn append(&mut self, entry: &PackedEntry) -> Result<u64, AppendError> {
         let Journal { stream, subject } = &self.journal;
         let stored = stream
             .put_after(subject, self.last, encode(self.id, entry))
@@ -169,21 +188,18 @@ impl JournalWriter {
     }
 }
 
-fn encode(writer: WriterId, entry: &Entry) -> Bytes {
-    let compressed = lz4_flex::compress_prepend_size(&entry.encode_to_vec());
+fn encode(writer: WriterId, entry: &PackedEntry) -> Bytes {
+    let compressed = lz4_flex::compress_prepend_size(entry.bytes());
     [&[FORMAT][..], &writer, &compressed].concat().into()
 }
 
-pub(crate) fn decode<M: Message + Default>(
-    sequence: u64,
-    stored: &[u8],
-) -> Result<M, StorageError> {
+pub(crate) fn decode<M: Reading>(sequence: u64, stored: &[u8]) -> Result<M, StorageError> {
     let what = || format!("entry {sequence} of the journal");
     match stored.split_first() {
-        Some((&FORMAT, rest)) => rest
+        Some((1..=FORMAT, rest)) => rest
             .get(size_of::<WriterId>()..)
             .and_then(decompress)
-            .and_then(|plain| M::decode(Bytes::from(plain)).ok())
+            .and_then(|plain| M::of(plain.into()).ok())
             .ok_or_else(|| StorageError::Damaged(what())),
         Some((&version, _)) => Err(StorageError::UnknownFormat {
             what: what(),
@@ -206,9 +222,9 @@ mod tests {
 
     #[test]
     fn an_unknown_format_asks_for_an_upgrade() {
-        let error = decode::<Entry>(7, &[2, 0, 0]).unwrap_err().to_string();
+        let error = decode::<Entry>(7, &[3, 0, 0]).unwrap_err().to_string();
         assert!(
-            error.contains("entry 7") && error.contains("format 2"),
+            error.contains("entry 7") && error.contains("format 3"),
             "{error}"
         );
     }
@@ -219,7 +235,7 @@ mod tests {
             events: vec![Default::default(); 9],
             ..Entry::default()
         };
-        let stored = encode([1; 8], &entry);
+        let stored = encode([1; 8], &entry.clone().into());
         assert_eq!(decode::<Entry>(1, &stored).unwrap(), entry);
         for length in 0..stored.len() {
             let cut = decode::<Entry>(1, &stored[..length]);

@@ -10,7 +10,7 @@ use tenderbus_proto::{
 };
 use tokio::sync::mpsc;
 
-use crate::courier::{Courier, Parcel, Sender};
+use crate::courier::{Consignment, Courier, Wish};
 use crate::line::Line;
 use crate::request::{ANSWER_WAIT, persist};
 use crate::{Error, News, Pages, Submission, Updates, bodies};
@@ -24,7 +24,7 @@ pub struct Client {
     shard: u32,
     account: Arc<str>,
     /// Takes the tasks that are in no batch, from however many callers.
-    courier: mpsc::UnboundedSender<Vec<Parcel>>,
+    courier: mpsc::UnboundedSender<Consignment>,
 }
 
 impl Client {
@@ -82,8 +82,8 @@ impl Client {
     }
 
     fn new(line: Line, shard: u32, account: &str) -> Self {
-        let (courier, parcels) = mpsc::unbounded_channel();
-        tokio::spawn(Courier::new(line.clone(), Submit::default()).run(parcels));
+        let (courier, arrivals) = mpsc::unbounded_channel();
+        tokio::spawn(Courier::new(line.clone(), Submit::default()).run(arrivals));
         Self {
             line,
             shard,
@@ -99,35 +99,37 @@ impl Client {
 
     /// Submits a task, and returns once it is durable.
     pub async fn submit(&self, spec: TaskSpec) -> Result<Receipt, Error> {
-        match self.last_news_of(spec, false).await? {
+        match self.news_of(spec, Wish::Receipt).await? {
             News::Accepted(receipt) => Ok(receipt),
+            News::Settled(_) => Err(Error::Unexpected),
+        }
+    }
+
+    /// The same, but returns the task's record, unless the task is a repeat of an earlier one.
+    pub async fn submit_for_record(&self, spec: TaskSpec) -> Result<Option<Task>, Error> {
+        match self.news_of(spec, Wish::ReceiptWithRecord).await? {
+            News::Accepted(receipt) => Ok(receipt.record.map(|record| *record)),
             News::Settled(_) => Err(Error::Unexpected),
         }
     }
 
     /// Submits a task, and returns its record once it has ended or is held.
     pub async fn run(&self, spec: TaskSpec) -> Result<Task, Error> {
-        match self.last_news_of(spec, true).await? {
+        match self.news_of(spec, Wish::Ending).await? {
             News::Settled(record) => Ok(*record),
             News::Accepted(_) => Err(Error::Unexpected),
         }
     }
 
-    async fn last_news_of(&self, spec: TaskSpec, wait: bool) -> Result<News, Error> {
-        let Updates(mut updates) = self.submit_all(Submission {
-            tasks: vec![spec],
-            wait,
-            ..Submission::default()
-        });
-        loop {
-            match updates.recv().await.ok_or(Error::Unexpected)??.news {
-                News::Accepted(Receipt {
-                    refusal: Some(refusal),
-                    ..
-                }) => return Err(Error::Refused(refusal)),
-                News::Accepted(_) if wait => {}
-                news => return Ok(news),
-            }
+    async fn news_of(&self, spec: TaskSpec, wish: Wish) -> Result<News, Error> {
+        let (consignment, mut updates) = Consignment::new(vec![spec], wish);
+        let _ = self.courier.send(consignment);
+        match updates.next_one().await.ok_or(Error::Unexpected)??.news {
+            News::Accepted(Receipt {
+                refusal: Some(refusal),
+                ..
+            }) => Err(Error::Refused(refusal)),
+            news => Ok(news),
         }
     }
 
@@ -141,29 +143,23 @@ impl Client {
             wait,
             trace,
         } = submission;
-        let (updates, receiver) = mpsc::unbounded_channel();
-        let parcel = |(index, spec)| Parcel {
-            spec,
-            sender: Sender {
-                index,
-                waits: wait,
-                updates: updates.clone(),
-            },
+        let wish = if wait {
+            Wish::ReceiptAndEnding
+        } else {
+            Wish::Receipt
         };
-        let parcels = tasks.into_iter().enumerate().map(parcel).collect();
-        // A courier stops only when its sender has gone, so neither send below can fail.
+        let (consignment, updates) = Consignment::new(tasks, wish);
+        // A courier stops only when its sender has gone, so no send to one can fail.
         if batch.is_empty() && budget.is_none() && trace.is_empty() {
-            let _ = self.courier.send(parcels);
-            return Updates(receiver);
+            let _ = self.courier.send(consignment);
+            return updates;
         }
-        let (line, (courier, queue)) = (self.line.clone(), mpsc::unbounded_channel());
-        let _ = courier.send(parcels);
+        let line = self.line.clone();
         tokio::spawn(async move {
             let as_of = match line.overview().await {
                 Ok(overview) => overview.position,
-                Err(error) => return drop(updates.send(Err(error))),
+                Err(error) => return consignment.sender.tell(Err(error)),
             };
-            drop(updates);
             let envelope = Submit {
                 batch,
                 redo: redo.into(),
@@ -172,9 +168,12 @@ impl Client {
                 trace,
                 ..Submit::default()
             };
-            Courier::new(line, envelope).run(queue).await;
+            let (courier, arrivals) = mpsc::unbounded_channel();
+            let _ = courier.send(consignment);
+            drop(courier);
+            Courier::new(line, envelope).run(arrivals).await;
         });
-        Updates(receiver)
+        updates
     }
 
     /// The agents, and the account's batches and wallets.

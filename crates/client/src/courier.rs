@@ -3,9 +3,11 @@
 //! One request to submit is in flight at a time, and takes all that has queued up meanwhile. Beside
 //! it, one request follows the journal for as long as anyone waits.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
+use std::vec;
 
+use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse, FusedFuture};
 use tenderbus_proto::answer::Reply;
@@ -19,25 +21,59 @@ use tenderbus_proto::{
 use tokio::sync::mpsc;
 
 use crate::line::Line;
-use crate::{Error, News, Update, bodies};
+use crate::{Error, News, Update, Updates, bodies};
 
 /// The pause before trying a full backlog again.
 const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
+/// The most tasks in one request. The solicitor does nothing else while it takes them in.
+const MAX_LOAD: usize = 2_048;
+});
+/// What a task grows by if it is given a UUID, with its framing.
+const ROOM_FOR_ID: usize = 44;
 
-/// One task, and whom to tell of it.
-pub(crate) struct Parcel {
-    pub spec: TaskSpec,
+/// Tasks that were submitted together, and have yet to be sent.
+pub(crate) struct Consignment {
+    specs: vec::IntoIter<TaskSpec>,
+    /// Whom to tell of the first of them.
     pub sender: Sender,
 }
 
+/// Whom to tell of one task.
+#[derive(Clone)]
 pub(crate) struct Sender {
-    pub index: usize,
-    pub waits: bool,
-    pub updates: mpsc::UnboundedSender<Result<Update, Error>>,
+    index: usize,
+    wish: Wish,
+    updates: mpsc::UnboundedSender<Result<Update, Error>>,
+}
+
+/// What a sender wants to hear, unless its task is refused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wish {
+    Receipt,
+    ReceiptWithRecord,
+    ReceiptAndEnding,
+    Ending,
+}
+
+impl Consignment {
+    pub fn new(specs: Vec<TaskSpec>, wish: Wish) -> (Self, Updates) {
+        let (updates, receiver) = mpsc::unbounded_channel();
+        let sender = Sender {
+            index: 0,
+            wish,
+            updates,
+        };
+        let specs = specs.into_iter();
+        (Self { specs, sender }, Updates(receiver))
+    }
 }
 
 impl Sender {
-    fn tell(&self, news: Result<News, Error>) {
+    fn waits(&self) -> bool {
+        matches!(self.wish, Wish::ReceiptAndEnding | Wish::Ending)
+    }
+
+    pub fn tell(&self, news: Result<News, Error>) {
         // A caller that has stopped listening has lost nothing: its task is in the market.
         let _ = self.updates.send(news.map(|news| Update {
             index: self.index,
@@ -52,15 +88,15 @@ struct Delivery {
     waiting: Vec<(TaskNumber, Sender)>,
     follow_from: u64,
     /// What the backlog had no room for.
-    returned: Vec<Parcel>,
+    returned: Vec<(TaskSpec, Sender)>,
 }
 
 pub(crate) struct Courier {
     line: Line,
     /// What every request says besides its tasks.
     envelope: Submit,
-    queue: VecDeque<Parcel>,
-    waiting: BTreeMap<TaskNumber, Vec<Sender>>,
+    queue: VecDeque<Consignment>,
+    waiting: HashMap<TaskNumber, Vec<Sender>>,
     cursor: u64,
     /// Endings that nobody waited for, seen while a request was in flight whose tasks they may be.
     unclaimed: Vec<Event>,
@@ -72,24 +108,23 @@ impl Courier {
             line,
             envelope,
             queue: VecDeque::new(),
-            waiting: BTreeMap::new(),
+            waiting: HashMap::default(),
             cursor: 0,
             unclaimed: Vec::new(),
         }
     }
 
-    /// Runs until no more parcels can come and nobody waits.
-    pub async fn run(mut self, mut parcels: mpsc::UnboundedReceiver<Vec<Parcel>>) {
+    /// Runs until no more tasks can come and nobody waits.
+    pub async fn run(mut self, mut arrivals: mpsc::UnboundedReceiver<Consignment>) {
         let mut delivering: Fuse<BoxFuture<Result<Delivery, Error>>> = Fuse::terminated();
         let mut following: Fuse<BoxFuture<Result<Feed, Error>>> = Fuse::terminated();
         loop {
-            while let Ok(more) = parcels.try_recv() {
-                self.queue.extend(more);
+            while let Ok(more) = arrivals.try_recv() {
+                self.queue.push_back(more);
             }
             if delivering.is_terminated() && !self.queue.is_empty() {
-                delivering = deliver(self.line.clone(), self.envelope.clone(), self.next_load())
-                    .boxed()
-                    .fuse();
+                let (submit, senders) = self.next_load();
+                delivering = deliver(self.line.clone(), submit, senders).boxed().fuse();
             }
             if self.waiting.is_empty() {
                 following = Fuse::terminated();
@@ -103,8 +138,9 @@ impl Courier {
                 following = async move { line.follow(follow).await }.boxed().fuse();
             }
             let step = tokio::select! {
-                Some(more) = parcels.recv() => {
-                    self.queue.extend(more);
+                // While a request is in flight, more tasks are no reason to wake.
+                Some(more) = arrivals.recv(), if delivering.is_terminated() => {
+                    self.queue.push_back(more);
                     Ok(())
                 }
                 delivery = &mut delivering, if !delivering.is_terminated() => self.take_delivery(delivery).await,
@@ -119,19 +155,25 @@ impl Courier {
         }
     }
 
-    /// As many queued parcels as fit one message.
-    fn next_load(&mut self) -> Vec<Parcel> {
-        let mut size = 0;
-        let fits = |parcel: &&Parcel| {
-            let has_room = size < FULL_MESSAGE;
-            size += parcel.spec.encoded_len() + 40;
-            has_room
-        };
-        let count = self.queue.iter().take_while(fits).count();
-        self.queue
-            .drain(..count)
-            .filter(|parcel| !parcel.sender.updates.is_closed())
-            .collect()
+    /// As many queued tasks as fit one message, and whom to tell of each.
+    fn next_load(&mut self) -> (Submit, Vec<Sender>) {
+        let (mut submit, mut senders, mut size) = (self.envelope.clone(), Vec::new(), 0);
+        while size < FULL_MESSAGE
+            && senders.len() < MAX_LOAD
+            && let Some(Consignment { specs, sender }) = self.queue.front_mut()
+        {
+            let Some(spec) = specs.next().filter(|_| !sender.updates.is_closed()) else {
+                self.queue.pop_front();
+                continue;
+            };
+            size += spec.encoded_len() + ROOM_FOR_ID;
+            submit.tasks.push(spec);
+            submit.with_records |= sender.wish == Wish::ReceiptWithRecord;
+            senders.push(sender.clone());
+            sender.index += 1;
+        }
+        self.queue.pop_front_if(|it| it.specs.len() == 0);
+        (submit, senders)
     }
 
     async fn take_delivery(&mut self, delivery: Result<Delivery, Error>) -> Result<(), Error> {
@@ -141,10 +183,13 @@ impl Courier {
             self.cursor = delivery.follow_from;
         }
         for (number, sender) in delivery.waiting {
-            self.waiting.entry(number).or_default().push(sender);
+            let senders = self.waiting.entry(number).or_default();
+            senders.reserve_exact(1);
+            senders.push(sender);
         }
-        for parcel in delivery.returned.into_iter().rev() {
-            self.queue.push_front(parcel);
+        for (spec, sender) in delivery.returned.into_iter().rev() {
+            let specs = vec![spec].into_iter();
+            self.queue.push_front(Consignment { specs, sender });
         }
         self.settle(unclaimed, false).await
     }
@@ -184,7 +229,11 @@ impl Courier {
         Ok(())
     }
 
-    fn hand_over(&mut self, number: TaskNumber, record: Box<Task>) {
+    fn hand_over(&mut self, number: TaskNumber, mut record: Box<Task>) {
+        if record.state().is_final() {
+            // Its submitter has these, and may keep a million records.
+            (record.spec.prompt, record.spec.check) = (Body::default(), None);
+        }
         let senders = self.waiting.remove(&number).unwrap_or_default();
         for (sender, record) in senders
             .iter()
@@ -196,19 +245,14 @@ impl Courier {
 
     fn give_up(&mut self, error: &Error) {
         let waiting = std::mem::take(&mut self.waiting).into_values().flatten();
-        for sender in waiting.chain(self.queue.drain(..).map(|parcel| parcel.sender)) {
+        for sender in waiting.chain(self.queue.drain(..).map(|it| it.sender)) {
             sender.tell(Err(error.clone()));
         }
     }
 }
 
 /// Submits one message's worth of tasks, and tells their senders all that is known by then.
-async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<Delivery, Error> {
-    let senders: Vec<_>;
-    (submit.tasks, senders) = load
-        .into_iter()
-        .map(|parcel| (parcel.spec, parcel.sender))
-        .unzip();
+async fn deliver(line: Line, submit: Submit, senders: Vec<Sender>) -> Result<Delivery, Error> {
     let batch = submit.batch.clone();
     let (specs, receipts, kept) = match exchange(&line, submit, &senders, &batch).await {
         Ok(exchanged) => exchanged,
@@ -219,17 +263,16 @@ async fn deliver(line: Line, mut submit: Submit, load: Vec<Parcel>) -> Result<De
             return Err(error);
         }
     };
-    let mut parcels = specs
-        .into_iter()
-        .zip(senders)
-        .map(|(spec, sender)| Parcel { spec, sender });
+    let mut parcels = specs.into_iter().zip(senders);
     let (mut kept, mut waiting) = (kept.into_iter(), Vec::new());
-    for (receipt, Parcel { sender, .. }) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
+    for (receipt, (_, sender)) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
         let (admission, number) = (receipt.admission(), receipt.task);
-        sender.tell(Ok(News::Accepted(receipt)));
+        if sender.wish != Wish::Ending || admission == Admission::Refused {
+            sender.tell(Ok(News::Accepted(receipt)));
+        }
         match admission {
-            Admission::New | Admission::Pending if sender.waits => waiting.push((number, sender)),
-            Admission::Kept if sender.waits => {
+            Admission::New | Admission::Pending if sender.waits() => waiting.push((number, sender)),
+            Admission::Kept if sender.waits() => {
                 sender.tell(
                     kept.next()
                         .map(|record| News::Settled(record.into()))
@@ -268,7 +311,7 @@ async fn exchange(
         return Err(Error::Unexpected);
     };
     let kept = (receipts.receipts.iter().zip(&sent.tasks).zip(senders))
-        .filter(|((receipt, _), sender)| sender.waits && receipt.admission() == Admission::Kept)
+        .filter(|((receipt, _), sender)| sender.waits() && receipt.admission() == Admission::Kept)
         .map(|((_, spec), _)| Target::in_batch(&spec.id, batch));
     let kept = line.look_up(&kept.collect::<Vec<_>>()).await?;
     Ok((sent.tasks, receipts, kept))

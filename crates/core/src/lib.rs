@@ -7,6 +7,7 @@ pub mod book;
 pub mod domain;
 pub mod forecast;
 pub mod market;
+mod numbered;
 pub mod plan;
 pub mod reputation;
 

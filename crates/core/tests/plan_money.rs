@@ -199,7 +199,7 @@ impl World {
     /// Each wallet holds exactly its earmarks, and the unspent amounts of its running steps.
     fn check(&mut self) {
         for (sequence, entry) in self.market.step(self.now).entries {
-            self.replayed.replay(sequence, &entry);
+            self.replayed.replay(sequence, entry.unpack().unwrap());
         }
         let book = self.market.book();
         assert_eq!(book, &self.replayed);

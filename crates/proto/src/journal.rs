@@ -1,7 +1,7 @@
 use std::iter::Sum;
 
 use crate::event::Change;
-use crate::{Event, Task, Timestamp, Totals};
+use crate::{Attempt, Event, Task, Timestamp, Totals};
 
 impl Event {
     /// An event about `task`, still without its change.
@@ -29,6 +29,23 @@ impl Event {
         match &self.change {
             Some(Change::Ended(record)) => Some(record),
             _ => None,
+        }
+    }
+
+    /// Takes the final record out, if the event ends a task.
+    pub fn into_record(self) -> Option<Box<Task>> {
+        match self.change {
+            Some(Change::Ended(record)) => Some(record),
+            _ => None,
+        }
+    }
+
+    /// Every attempt that it holds.
+    pub fn attempts_mut(&mut self) -> &mut [Attempt] {
+        match &mut self.change {
+            Some(Change::Awarded(it) | Change::Resumed(it)) => std::slice::from_mut(it),
+            Some(Change::Submitted(it) | Change::Ended(it)) => &mut it.attempts,
+            _ => &mut [],
         }
     }
 }

@@ -53,9 +53,17 @@ impl Target {
 impl List {
     /// Whether it asks for a task that is in `state`. It never asks for an errand.
     pub fn admits(&self, task: &Task, state: State) -> bool {
-        !task.is_errand()
-            && self.batch.as_ref().is_none_or(|batch| *batch == task.batch)
-            && (self.states.is_empty() || self.states().any(|wanted| wanted == state))
+        !task.is_errand() && self.admits_batch(&task.batch) && self.admits_state(state)
+    }
+
+    /// Whether it asks for tasks of that batch.
+    pub fn admits_batch(&self, batch: &str) -> bool {
+        self.batch.as_ref().is_none_or(|wanted| wanted == batch)
+    }
+
+    /// Whether it asks for tasks in that state.
+    pub fn admits_state(&self, state: State) -> bool {
+        self.states.is_empty() || self.states().any(|wanted| wanted == state)
     }
 
     /// Whether it may ask for any task that has ended.

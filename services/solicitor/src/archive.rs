@@ -5,12 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tenderbus_bus::Journal;
 use tenderbus_core::book::Position;
-use tenderbus_proto::{Entry, Event, Message, Refusal, RefusalKind, Task};
+use tenderbus_proto::{PackedEntry, Refusal, RefusalKind, Task};
 
 use crate::shard::unavailable;
 
-/// How much of the journal is kept, by its encoded size. Decoded, it takes several times that.
+/// How much of the journal is kept.
 const CACHE_BYTES: usize = 8 << 20;
+/// About what keeping an entry takes besides its bytes.
+const OVERHEAD: usize = 512;
 
 pub struct Archive {
     journal: Journal,
@@ -19,7 +21,7 @@ pub struct Archive {
 
 #[derive(Default)]
 struct Cache {
-    entries: BTreeMap<u64, Arc<Entry>>,
+    entries: BTreeMap<u64, Arc<PackedEntry>>,
     /// Sequence numbers and sizes, oldest arrival first.
     arrivals: VecDeque<(u64, usize)>,
     bytes: usize,
@@ -33,12 +35,8 @@ impl Archive {
         }
     }
 
-    pub fn remember(&self, sequence: u64, entry: Entry) -> Arc<Entry> {
-        // A guess from the first events is close enough, and measuring all would cost as much as
-        // encoding them.
-        let sample = entry.events.iter().step_by(entry.events.len() / 16 + 1);
-        let size = sample.map(Event::encoded_len).sum::<usize>() * (entry.events.len() / 16 + 1);
-        let (entry, mut evicted) = (Arc::new(entry), Vec::new());
+    pub fn remember(&self, sequence: u64, entry: PackedEntry) -> Arc<PackedEntry> {
+        let (size, entry) = (entry.bytes().len() + OVERHEAD, Arc::new(entry));
         let mut cache = self.cache();
         cache.entries.insert(sequence, entry.clone());
         cache.arrivals.push_back((sequence, size));
@@ -47,22 +45,17 @@ impl Archive {
             && let Some((oldest, size)) = cache.arrivals.pop_front()
         {
             cache.bytes -= size;
-            evicted.push(cache.entries.remove(&oldest));
+            cache.entries.remove(&oldest);
         }
-        drop(cache);
         entry
     }
 
     /// A durable entry, unless retention has removed it.
-    pub async fn entry(&self, sequence: u64) -> Result<Option<Arc<Entry>>, Refusal> {
+    pub async fn entry(&self, sequence: u64) -> Result<Option<Arc<PackedEntry>>, Refusal> {
         if let Some(entry) = self.cache().entries.get(&sequence) {
             return Ok(Some(entry.clone()));
         }
-        let stored = self
-            .journal
-            .read::<Entry>(sequence)
-            .await
-            .map_err(unavailable)?;
+        let stored = self.journal.read(sequence).await.map_err(unavailable)?;
         Ok(stored.map(|entry| self.remember(sequence, entry)))
     }
 
@@ -73,7 +66,7 @@ impl Archive {
 
     pub async fn record(&self, position: Position) -> Result<Task, Refusal> {
         let entry = self.entry(position.entry).await?;
-        let record = entry.and_then(|it| it.events.get(position.event as usize)?.record().cloned());
+        let record = entry.and_then(|it| it.event(position.event)?.into_record().map(|it| *it));
         record
             .ok_or_else(|| Refusal::new(RefusalKind::NotFound, "retention has removed the record"))
     }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use futures::future::Either;
 use tenderbus_bus::{Bus, Inbox, Received, ReplyTo, StorageError, subject};
 use tenderbus_core::market::{Caller, Found};
 use tenderbus_proto::answer::Reply;
 use tenderbus_proto::call::Request;
 use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{
-    Answer, Call, Cancelled, Feedback, Message, Records, Refusal, RefusalKind, Target, Task,
+    Answer, Call, Cancelled, Feedback, Message, PackedAnswer, Records, Refusal, RefusalKind,
+    Target, Task,
 };
 use tokio::task::JoinSet;
 
@@ -85,15 +87,18 @@ async fn take(shard: Arc<Shard>, door: Door, received: Received<Call>) {
                 "the account belongs to another shard",
             ));
         }
-        answer(
-            &shard,
-            caller,
-            &account,
-            call.request.ok_or_else(unknown_request)?,
-        )
-        .await
+        Ok(match call.request.ok_or_else(unknown_request)? {
+            Request::Follow(follow) => {
+                Either::Left(feed::follow(&shard, caller, &account, follow).await?)
+            }
+            request => Either::Right(answer(&shard, caller, &account, request).await?),
+        })
     };
-    respond(&shard.bus, to, reply.await).await;
+    match reply.await {
+        Ok(Either::Left(feed)) => send(&shard.bus, to, &PackedAnswer { feed }).await,
+        Ok(Either::Right(reply)) => respond(&shard.bus, to, Ok(reply)).await,
+        Err(refusal) => respond(&shard.bus, to, Err(refusal)).await,
+    }
 }
 
 async fn answer(
@@ -108,9 +113,7 @@ async fn answer(
             .await
             .map(Reply::Receipts),
         Request::Lookup(lookup) => look_up(shard, caller, account, &lookup.targets).await,
-        Request::Follow(follow) => feed::follow(shard, caller, account, follow)
-            .await
-            .map(Reply::Feed),
+        Request::Follow(_) => Err(unknown_request()),
         _ if matches!(caller, Caller::Agent(..)) => Err(Refusal::new(
             RefusalKind::Invalid,
             "an agent may only submit children and read them",
@@ -217,8 +220,12 @@ pub async fn respond(bus: &Bus, to: Option<ReplyTo>, reply: Result<Reply, Refusa
     let answer = Answer {
         reply: Some(reply.unwrap_or_else(Reply::Refusal)),
     };
+    send(bus, to, &answer).await;
+}
+
+async fn send(bus: &Bus, to: Option<ReplyTo>, answer: &impl Message) {
     if let Some(to) = to
-        && let Err(error) = bus.reply(to, &answer).await
+        && let Err(error) = bus.reply(to, answer).await
     {
         tracing::warn!("cannot answer a call: {error}");
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tenderbus_bus::{AppendError, JournalWriter, Storage, batches, subject};
 use tenderbus_core::market::{Address, Desk, Outbox};
-use tenderbus_proto::{Entry, Jobs, Message, Orders, Recall, Task, Timestamp};
+use tenderbus_proto::{Jobs, Message, Orders, PackedEntry, Recall, Task, Timestamp};
 use tenderbus_service::trace;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -95,6 +95,7 @@ impl Committer {
             self.plans
                 .tell(&self.shard.archive.remember(sequence, entry));
         }
+        self.metrics.count(&outbox.counts);
         self.shard
             .progress
             .send_modify(|progress| (progress.step, progress.head) = (step, head));
@@ -108,7 +109,7 @@ impl Committer {
     }
 
     /// Appends an entry, waiting for room if the broker has none. Callers are refused meanwhile.
-    async fn append(&mut self, sequence: u64, entry: &Entry) -> Result<(), AppendError> {
+    async fn append(&mut self, sequence: u64, entry: &PackedEntry) -> Result<(), AppendError> {
         loop {
             let started = Instant::now();
             let mut appending = std::pin::pin!(self.writer.append(entry));
@@ -129,7 +130,7 @@ impl Committer {
             let is_stored = blocked.is_none();
             self.shard.block(blocked);
             if is_stored {
-                self.metrics.count(entry, started.elapsed());
+                self.metrics.count_append(started.elapsed());
                 return Ok(());
             }
             sleep(PAUSE).await;

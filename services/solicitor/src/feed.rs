@@ -3,25 +3,27 @@
 use std::time::Duration;
 
 use tenderbus_core::market::Caller;
-use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::FULL_MESSAGE;
-use tenderbus_proto::{Body, Event, Feed, Follow, Message, Refusal, Task};
+use tenderbus_proto::{Follow, Mark, PackedFeed, Refusal, Topic};
 use tokio::time::{Instant, timeout_at};
 
 use crate::shard::Shard;
 
 /// How long a caller is kept waiting for events, or while others' events are skipped.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// The most that a feed adds to each event: its tag and its length.
+const FRAMING: usize = 4;
 
+/// The events are passed on as the journal has them, which costs no decoding.
 pub async fn follow(
     shard: &Shard,
     caller: Caller<'_>,
     account: &str,
     follow: Follow,
-) -> Result<Feed, Refusal> {
+) -> Result<PackedFeed, Refusal> {
     let deadline = Instant::now() + PATIENCE;
     let mut progress = shard.progress.subscribe();
-    let mut feed = Feed {
+    let mut feed = PackedFeed {
         events: Vec::new(),
         through: follow.after,
     };
@@ -37,12 +39,11 @@ pub async fn follow(
             feed.through = (shard.archive.first().await? - 1).max(feed.through + 1);
             continue;
         };
-        let own = entry
-            .events
+        let events = entry.select(account, |it| is_asked_for(it, &follow) && caller.sees(it));
+        size += events
             .iter()
-            .filter(|event| event.name.account == account && caller.sees(event));
-        let events: Vec<_> = own.filter_map(|event| select(event, &follow)).collect();
-        size += events.iter().map(Event::encoded_len).sum::<usize>();
+            .map(|event| event.len() + FRAMING)
+            .sum::<usize>();
         // An entry goes whole or not at all, since the cursor counts entries.
         if size > 2 * FULL_MESSAGE && !feed.events.is_empty() {
             break;
@@ -53,34 +54,10 @@ pub async fn follow(
     Ok(feed)
 }
 
-/// The event as a follower gets it, if it is one that the follower asks for.
-fn select(event: &Event, follow: &Follow) -> Option<Event> {
-    match event.change.as_ref()? {
-        Change::Charged(_) | Change::Funded(_) | Change::Renewed(_) if follow.money_only => {
-            Some(event.clone())
-        }
-        _ if follow.money_only => None,
-        Change::Ended(record) if follow.endings_only => {
-            let ended = Change::Ended(summary(record).into());
-            Some(
-                Event {
-                    at: event.at,
-                    task: event.task,
-                    parent: event.parent,
-                    ..Event::default()
-                }
-                .with(ended),
-            )
-        }
-        Change::Held(_) => Some(event.clone()),
-        _ => (!follow.endings_only).then(|| event.clone()),
+fn is_asked_for(mark: &Mark, follow: &Follow) -> bool {
+    match (follow.money_only, follow.endings_only) {
+        (true, _) => mark.topic == Some(Topic::Money),
+        (_, true) => mark.topic == Some(Topic::Endings),
+        _ => true,
     }
-}
-
-/// A record without what its submitter already has, or has no use for.
-fn summary(record: &Task) -> Task {
-    let mut task = record.clone();
-    task.drop_scoreboards();
-    (task.spec.prompt, task.spec.check) = (Body::default(), None);
-    task
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tenderbus_core::book::Position;
 use tenderbus_core::market::Market;
 use tenderbus_proto::limits::FULL_MESSAGE;
-use tenderbus_proto::{List, Message, Page, Records, Refusal, Task, TaskNumber};
+use tenderbus_proto::{List, Message, Page, Records, Refusal, Task, TaskNumber, Topic};
 use tokio::time::Instant;
 
 use crate::shard::Shard;
@@ -104,24 +104,20 @@ async fn fill_finished(
             shard.archive.entry(sequence).await?
         };
         let Some(entry) = entry else { return Ok(false) };
-        let places = entry
-            .events
-            .iter()
-            .zip(0..before.min(entry.events.len() as u32))
-            .rev();
-        let records = places.filter_map(|(event, place)| Some((event.record()?, place)));
+        let endings = entry.before(before, Topic::Endings).rev();
+        let records = endings.filter_map(|(place, event)| Some((event.into_record()?, place)));
         let wanted = records.filter(|(it, _)| it.account == account && list.admits(it, it.state()));
         filling.next.event = 0;
         let take_current = |market: &Market| {
             for (record, event) in wanted {
                 if market.is_current(
-                    record,
+                    &record,
                     Position {
                         entry: sequence,
                         event,
                     },
                 ) {
-                    filling.push(record.clone());
+                    filling.push(*record);
                 }
                 if filling.is_full() {
                     filling.next.event = event;

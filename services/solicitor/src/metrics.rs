@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tenderbus_bus::StorageError;
-use tenderbus_core::market::Load;
-use tenderbus_proto::Entry;
-use tenderbus_proto::event::Change;
+use tenderbus_core::market::{Counts, Load};
 use tenderbus_service::prometheus_client::metrics::counter::Counter;
 use tenderbus_service::prometheus_client::metrics::family::Family;
 use tenderbus_service::prometheus_client::metrics::gauge::Gauge;
@@ -78,23 +76,16 @@ impl Metrics {
     }
 
     /// Counts an entry that has become durable.
-    pub fn count(&self, entry: &Entry, took: Duration) {
+    pub fn count_append(&self, took: Duration) {
         self.appends.inc();
         self.append_time.inc_by(took.as_secs_f64());
-        let mut ended = BTreeMap::new();
-        for change in entry
-            .events
-            .iter()
-            .filter_map(|event| event.change.as_ref())
-        {
-            match change {
-                Change::Ended(record) => *ended.entry(record.state()).or_default() += 1,
-                Change::Awarded(_) => _ = self.awards.inc(),
-                Change::Charged(charge) => _ = self.spent.inc_by(charge.amount.dollars()),
-                _ => {}
-            }
-        }
-        for (state, count) in ended {
+    }
+
+    /// Counts what has become durable.
+    pub fn count(&self, counts: &Counts) {
+        self.awards.inc_by(counts.awards);
+        self.spent.inc_by(counts.spent.dollars());
+        for (state, &count) in &counts.ended {
             self.ended
                 .get_or_create(&[("state", state.name())])
                 .inc_by(count);

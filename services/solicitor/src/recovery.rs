@@ -4,11 +4,13 @@
 use tenderbus_bus::{Snapshot, Snapshots, Storage, StorageError};
 use tenderbus_core::book::Book;
 use tenderbus_core::reputation::Reputation;
-use tenderbus_proto::{Entry, Standings};
+use tenderbus_proto::{Entry, PackedEntry, Standings};
 use tokio::task::JoinHandle;
 
 /// Fetching an entry takes about as long as applying this many events.
 const ENTRY_COST: u64 = 16;
+/// An unfinished task takes this many times the room of a finished one in a snapshot, or more.
+const LIVE_COST: u64 = 6;
 /// Replay that is not worth a snapshot, in events: about half a second while running, and what
 /// a command would not notice when shutting down.
 const CHEAP_REPLAY: u64 = 500_000;
@@ -31,8 +33,8 @@ pub async fn recover(storage: &Storage, shard: u32) -> Result<Recovered, Storage
     let mut entries = storage.journal(shard).replay::<Entry>(head).await?;
     let mut unsaved = 0;
     while let Some((sequence, entry)) = entries.next().await? {
-        book.replay(sequence, &entry);
-        unsaved += cost(&entry);
+        unsaved += ENTRY_COST + entry.events.len() as u64;
+        book.replay(sequence, entry);
         head = sequence;
     }
     // Reputation is only ever behind without its checkpoint: the service sends it all again.
@@ -57,10 +59,6 @@ fn restore(snapshot: &Snapshot, shard: u32) -> Result<(Book, u64), StorageError>
     Book::restore(&snapshot.bytes).map_err(|_| StorageError::Damaged(what))
 }
 
-fn cost(entry: &Entry) -> u64 {
-    ENTRY_COST + entry.events.len() as u64
-}
-
 /// Writes snapshots seldom enough that they cost a constant per event, however large the book.
 pub struct Snapshotter {
     snapshots: Snapshots,
@@ -77,8 +75,8 @@ impl Snapshotter {
         }
     }
 
-    pub fn count(&mut self, entry: &Entry) {
-        self.unsaved += cost(entry);
+    pub fn count(&mut self, entry: &PackedEntry) {
+        self.unsaved += ENTRY_COST + u64::from(entry.events());
     }
 
     /// Makes a snapshot due, whatever it costs.
@@ -88,7 +86,7 @@ impl Snapshotter {
 
     /// A snapshot of `book`, which stands after the entry `through`, if one is due.
     pub fn take_if_due(&mut self, book: &Book, through: u64, is_last: bool) -> Option<Snapshot> {
-        let size = book.index().names() + 2 * book.backlog().0;
+        let size = book.index().names() + LIVE_COST * book.backlog().0;
         let is_due = match is_last {
             true => self.unsaved > CHEAP_REPLAY_AT_EXIT.max(size / 2),
             false => {

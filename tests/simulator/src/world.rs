@@ -6,7 +6,7 @@ use rand::seq::IteratorRandom;
 use tenderbus_core::book::Book;
 use tenderbus_core::market::Market;
 use tenderbus_core::reputation::Reputation;
-use tenderbus_proto::{Entry, Message, Span, Timestamp};
+use tenderbus_proto::{Bytes, Entry, PackedEntry, Span, Timestamp};
 
 use crate::bidder::Bidder;
 use crate::checker::{Checker, Violation, require};
@@ -29,7 +29,7 @@ pub struct World {
     solicitors: BTreeMap<usize, Solicitor>,
     term: usize,
     lease_renewed_at: Timestamp,
-    journal: Vec<Vec<u8>>,
+    journal: Vec<Bytes>,
     snapshot: Vec<u8>,
     bidders: BTreeMap<String, Bidder>,
     instances_started: usize,
@@ -188,8 +188,9 @@ impl World {
         Ok(())
     }
 
-    fn store(&mut self, sequence: u64, entry: &Entry) -> Result<(), Violation> {
-        self.journal.push(entry.encode_to_vec());
+    fn store(&mut self, sequence: u64, entry: &PackedEntry) -> Result<(), Violation> {
+        self.journal.push(entry.bytes().clone());
+        let entry = &entry.unpack()?;
         if !entry.outcomes.is_empty() {
             entry
                 .outcomes
@@ -226,7 +227,7 @@ impl World {
     fn take_over(&mut self) -> Result<(), Violation> {
         let (mut book, through) = Book::restore(&self.snapshot)?;
         for (sequence, bytes) in (1..).zip(&self.journal).skip(through as usize) {
-            book.replay(sequence, &Entry::decode(bytes.as_slice())?);
+            book.replay(sequence, Entry::unpack(bytes.clone())?);
         }
         require!(
             book == self.checker.book,

@@ -1,8 +1,9 @@
 //! What an instance has to tell each shard, and which of its results the shard still lacks.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
+use foldhash::{HashMap, HashSet};
 use tenderbus_bus::take_batch;
 use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{Bid, Message, Report, Ticket, WorkResult};

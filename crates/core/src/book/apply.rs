@@ -2,108 +2,109 @@
 
 use tenderbus_proto::event::Change;
 use tenderbus_proto::{
-    Action, Attempt, Delivered, Entry, Event, Judged, Message, Profile, Reviewed, Settlement,
-    State, Task, TaskNumber, Timestamp, Verdict, Wallet,
+    Action, Attempt, Delivered, Entry, Event, Judged, Reviewed, Settlement, State, Task,
+    TaskNumber, Timestamp, Verdict,
 };
 
+use super::index::Key;
 use super::{Book, Live, Position};
 
 impl Book {
     /// Applies every event of the entry with that sequence number.
-    pub fn replay(&mut self, sequence: u64, entry: &Entry) {
-        for (event, place) in entry.events.iter().zip(0..) {
-            self.apply(
-                event,
-                Position {
-                    entry: sequence,
-                    event: place,
-                },
-            );
+    pub fn replay(&mut self, sequence: u64, entry: Entry) {
+        for (event, place) in entry.events.into_iter().zip(0..) {
+            let number = event.task;
+            let position = Position {
+                entry: sequence,
+                event: place,
+            };
+            self.apply(event, position);
+            self.pack(number);
         }
     }
 
     /// Applies an event that stands at `position`. This cannot fail: the event is already a fact.
-    pub fn apply(&mut self, event: &Event, position: Position) {
+    pub fn apply(&mut self, event: Event, position: Position) {
         let (number, name) = (event.task, &event.name);
-        let Some(change) = &event.change else { return };
+        let Some(change) = event.change else { return };
         match change {
             Change::Submitted(task) => self.admit(task),
             Change::BidsCalled(call) => {
                 self.reserve_for_bids(number, call.reserve);
                 self.count_turns(number, call.calls.cast_signed());
             }
-            Change::Reserved(amount) => self.reserve_for_review(number, *amount),
-            Change::Awarded(attempt) => self.award(number, attempt),
-            Change::Resumed(attempt) => self.resume(number, attempt),
+            Change::Reserved(amount) => self.reserve_for_review(number, amount),
+            Change::Awarded(attempt) => self.award(number, *attempt),
+            Change::Resumed(attempt) => self.resume(number, &attempt),
             Change::Withdrawn(_) => self.withdraw(number),
-            Change::Charged(charge) => self.charge(number, charge),
+            Change::Charged(charge) => self.charge(number, &charge),
             Change::Delivered(delivered) => self.deliver(number, delivered, event.at),
             Change::Reviewed(reviewed) => self.review(number, reviewed),
             Change::Judged(judged) => self.judge(number, judged, event.at),
-            Change::Settled(settlement) => self.settle(number, *settlement),
+            Change::Settled(settlement) => self.settle(number, settlement),
             Change::Tallied(result) => self.update(number, |task| {
-                task.tally = Some(result.clone());
+                task.tally = Some(result);
                 task.reason = None;
                 State::Reviewing
             }),
             Change::Unfilled(board) => self.update(number, |task| {
-                task.unfilled = board.clone();
+                task.unfilled = board;
                 task.state()
             }),
             Change::Rescheduled(deadline) => self.update(number, |task| {
-                task.deadline = *deadline;
+                task.deadline = deadline;
                 task.state()
             }),
             Change::Held(held) => self.update(number, |task| {
-                task.reason = Some(held.reason.clone());
+                task.reason = Some(held.reason);
                 task.deadline = held.until;
                 State::Held
             }),
             Change::Stopping(reason) => self.update(number, |task| {
-                task.reason = Some(reason.clone());
+                task.reason = Some(reason);
                 if task.state() == State::Working {
                     State::Working
                 } else {
                     State::Reviewing
                 }
             }),
-            Change::StepKept(step) => self.start_step(number, step, None),
+            Change::StepKept(step) => self.start_step(number, &step, None),
             Change::Concluded(output) => self.update(number, |task| {
-                task.output = Some(output.clone());
+                task.output = Some(output);
                 State::Reviewing
             }),
             Change::Reopened(deadline) => self.update(number, |task| {
-                (task.reason, task.deadline) = (None, *deadline);
+                (task.reason, task.deadline) = (None, deadline);
                 State::Reviewing
             }),
-            Change::Ended(record) => self.end(record, position),
+            Change::Ended(record) => self.end(&record, position),
             Change::Registered(profile) => {
-                self.registered
-                    .insert(profile.name.clone(), Profile::clone(profile));
+                self.registered.insert(profile.name.clone(), *profile);
             }
-            Change::IntakeRead(sequence) => self.intake_read = *sequence,
-            Change::Funded(deposit) => self.ledger.fund(&name.account, deposit),
-            Change::Renewed(wallet) => self.ledger.replace(Wallet::clone(wallet)),
+            Change::IntakeRead(sequence) => self.intake_read = sequence,
+            Change::Funded(deposit) => self.ledger.fund(&name.account, &deposit),
+            Change::Renewed(wallet) => self.ledger.replace(*wallet),
             Change::Budgeted(budget) => {
                 let batch = self.index.intern(&name.account, &name.batch);
                 if let Some(batch) = self.index.batch_mut(batch) {
-                    batch.budget = Some(*budget);
+                    batch.budget = Some(budget);
                 }
             }
-            Change::Trimmed(entry) => self.index.trim(*entry),
+            Change::Trimmed(entry) => self.index.trim(entry),
             Change::EpochBegan(_) => {}
         }
     }
 
     /// Changes a live task, and moves it to the state that `change` returns.
     fn update(&mut self, number: TaskNumber, change: impl FnOnce(&mut Task) -> State) {
-        let Some(live) = self.live.get_mut(&number) else {
+        let Some(live) = self.live.get_mut(number) else {
             return;
         };
-        let before = live.task.state();
-        let after = change(&mut live.task);
-        live.task.set_state(after);
-        if before != after && !live.task.is_errand() {
+        let Some(task) = live.task_mut() else { return };
+        let before = task.state();
+        let after = change(task);
+        task.set_state(after);
+        if before != after && !task.is_errand() {
             self.index.recount(live.batch(), Some(before), Some(after));
         }
     }
@@ -123,36 +124,40 @@ impl Book {
         });
     }
 
-    fn admit(&mut self, task: &Task) {
-        let key = self.insert_live(task.clone());
-        self.index.open(key, task.number);
-        self.last_task = task.number;
-        if !task.is_errand() {
-            self.index.recount(key.batch, None, Some(task.state()));
+    fn admit(&mut self, task: Box<Task>) {
+        let (number, counted) = (task.number, (!task.is_errand()).then(|| task.state()));
+        let of_plan = (task.run.is_some() || task.is_step()).then(|| task.clone());
+        let key = self.insert_live(task);
+        self.index.open(key, number);
+        self.index.recount(key.batch, None, counted);
+        self.last_task = number;
+        if let Some(task) = of_plan {
+            self.reserve_for_plan(&task);
         }
-        self.reserve_for_plan(task);
     }
 
-    pub(super) fn insert_live(&mut self, task: Task) -> super::Key {
-        let key = self.index.key_of(&task);
-        self.live_bytes += task.spec.encoded_len() as u64;
+    pub(super) fn insert_live(&mut self, task: Box<Task>) -> Key {
+        let (number, key) = (task.number, self.index.key_of(&task));
         if task.has_parent() {
-            self.family.insert((task.parent, task.number));
+            self.family.insert((task.parent, number));
         }
-        self.live.insert(task.number, Box::new(Live { task, key }));
+        let live = Live::new(task, key);
+        self.live_bytes += u64::from(live.spec_bytes);
+        self.live.insert(number, live);
         key
     }
 
-    fn award(&mut self, number: TaskNumber, attempt: &Attempt) {
+    fn award(&mut self, number: TaskNumber, attempt: Attempt) {
+        let (hold, from_reserve) = (attempt.hold, attempt.from_reserve);
         self.update(number, |task| {
             // Most tasks take one attempt, and a `Vec` would otherwise make room for four.
             task.attempts.reserve_exact(1);
-            task.attempts.push(attempt.clone());
+            task.attempts.push(attempt);
             (task.output, task.diff) = (None, None);
             task.serial += 1;
             State::Working
         });
-        self.hold_for(number, attempt);
+        self.hold_for_attempt(number, hold, from_reserve);
         self.count_turns(number, 1);
     }
 
@@ -190,13 +195,13 @@ impl Book {
         });
     }
 
-    fn deliver(&mut self, number: TaskNumber, delivered: &Delivered, at: Timestamp) {
+    fn deliver(&mut self, number: TaskNumber, delivered: Delivered, at: Timestamp) {
         self.update(number, |task| {
-            task.output = Some(delivered.output.clone());
+            task.output = Some(delivered.output);
             task.files_read.extend(&delivered.files_read);
             task.files_read.sort_unstable();
             task.files_read.dedup();
-            task.diff = delivered.diff.clone().map(Box::new);
+            task.diff = delivered.diff.map(Box::new);
             if let Some(attempt) = task.attempts.last_mut() {
                 attempt.took = Some(at - attempt.awarded_at);
                 attempt.request = None;
@@ -207,29 +212,30 @@ impl Book {
         self.release_unless_escrowed(number);
     }
 
-    fn review(&mut self, number: TaskNumber, reviewed: &Reviewed) {
+    fn review(&mut self, number: TaskNumber, reviewed: Reviewed) {
         let state = if reviewed.request.is_some() {
             State::Queued
         } else {
             State::Reviewing
         };
         self.update_attempt(number, state, |attempt| {
-            attempt.reviews.extend_from_slice(&reviewed.notes);
-            attempt.request = reviewed.request.clone().map(Box::new);
+            attempt.reviews.extend(reviewed.notes);
             attempt.revisions += u32::from(reviewed.request.is_some());
+            attempt.request = reviewed.request.map(Box::new);
         });
     }
 
-    fn judge(&mut self, number: TaskNumber, judged: &Judged, at: Timestamp) {
-        let is_lost = judged.verdict() == Verdict::Lost;
+    fn judge(&mut self, number: TaskNumber, judged: Judged, at: Timestamp) {
+        let verdict = judged.verdict();
+        let is_lost = verdict == Verdict::Lost;
         self.update(number, |task| {
             if let Some(attempt) = task.attempts.last_mut() {
                 attempt.verdict = judged.verdict;
-                attempt.note.clone_from(&judged.note);
+                attempt.note = judged.note;
                 attempt.request = None;
                 attempt.took.get_or_insert(at - attempt.awarded_at);
             }
-            task.verified = judged.verdict() == Verdict::Pass;
+            task.verified = verdict == Verdict::Pass;
             match task.state() {
                 State::Held => State::Held,
                 _ if is_lost => State::Queued,
@@ -270,18 +276,15 @@ impl Book {
 
     fn end(&mut self, record: &Task, position: Position) {
         self.release_all(record.number);
-        let Some(live) = self.live.remove(&record.number) else {
+        let Some(live) = self.live.remove(record.number) else {
             // The owner's feedback has amended a task that had already ended.
             let key = self.index.key_of(record);
             return self.index.amend(key, record, position);
         };
-        self.live_bytes = self
-            .live_bytes
-            .saturating_sub(live.task.spec.encoded_len() as u64);
+        self.live_bytes -= u64::from(live.spec_bytes);
         self.family.remove(&(record.parent, record.number));
         if !record.is_errand() {
-            self.index
-                .recount(live.batch(), Some(live.task.state()), None);
+            self.index.recount(live.batch(), Some(live.state()), None);
         }
         self.index.close(live.key, record, position);
     }

@@ -112,7 +112,7 @@ impl Index {
     pub fn search(&self, account: &str, id: &str) -> impl Iterator<Item = (&str, Slot)> {
         let keys = Key::new(id, BatchId(0))..=Key::new(id, BatchId(u32::MAX));
         self.slots.range(keys).filter_map(move |(key, &slot)| {
-            let batch = self.batches.get(key.batch.0 as usize)?;
+            let batch = self.batch_at(key.batch)?;
             (batch.account == account).then_some((batch.name.as_str(), slot))
         })
     }
@@ -124,7 +124,7 @@ impl Index {
 
     /// One batch.
     pub fn batch(&self, account: &str, name: &str) -> Option<&Batch> {
-        self.batches.get(self.batch_id(account, name)?.0 as usize)
+        self.batch_at(self.batch_id(account, name)?)
     }
 
     /// Every batch of every account, oldest first.
@@ -153,6 +153,10 @@ impl Index {
         of_account.insert(batch.name.clone(), id);
         self.batches.push(batch);
         id
+    }
+
+    pub(super) fn batch_at(&self, id: BatchId) -> Option<&Batch> {
+        self.batches.get(id.0 as usize)
     }
 
     pub(super) fn batch_mut(&mut self, id: BatchId) -> Option<&mut Batch> {

@@ -3,22 +3,28 @@
 mod apply;
 mod index;
 mod ledger;
+mod live;
 mod money;
 mod plans;
 mod snapshot;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenderbus_proto::{Profile, Task, TaskNumber};
+use tenderbus_proto::{Batch, Profile, State, Task, TaskNumber};
 
-use self::index::{BatchId, Key};
 pub use self::index::{Closed, Index, Position, Slot};
 pub use self::ledger::Ledger;
+use self::live::Live;
+use crate::numbered::Numbered;
+
+/// A backlog of up to this many tasks is not worth packing.
+const ROOMY: usize = 20_000;
 
 /// Everything that a shard must not forget.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Book {
-    live: BTreeMap<TaskNumber, Box<Live>>,
+    live: Numbered<Live>,
     /// The encoded size of the live tasks' specs.
     live_bytes: u64,
     /// Pairs of a live parent and a live child.
@@ -30,33 +36,50 @@ pub struct Book {
     intake_read: u64,
 }
 
-/// An unfinished task, with where it is indexed.
-#[derive(Clone, Debug, PartialEq)]
-struct Live {
-    task: Task,
-    key: Key,
-}
-
-impl Live {
-    fn batch(&self) -> BatchId {
-        self.key.batch
-    }
+/// What can be told of an unfinished task without unpacking it.
+pub struct Glimpse<'a> {
+    /// Its number.
+    pub number: TaskNumber,
+    /// Its account and batch.
+    pub batch: &'a Batch,
+    /// Its state.
+    pub state: State,
 }
 
 impl Book {
     /// An unfinished task.
     pub fn task(&self, number: TaskNumber) -> Option<&Task> {
-        self.live.get(&number).map(|live| &live.task)
+        self.live.get(number).map(Live::task)
+    }
+
+    /// The same, but a task that is packed stays so.
+    pub fn glance(&self, number: TaskNumber) -> Option<Cow<'_, Task>> {
+        self.live.get(number).map(Live::glance)
     }
 
     /// The unfinished tasks numbered below `bound`, oldest first.
-    pub fn tasks_below(&self, bound: TaskNumber) -> impl DoubleEndedIterator<Item = &Task> {
-        self.live.range(..bound).map(|(_, live)| &live.task)
+    pub fn glimpses(&self, bound: TaskNumber) -> impl DoubleEndedIterator<Item = Glimpse<'_>> {
+        self.live.below(bound).filter_map(|(number, live)| {
+            Some(Glimpse {
+                number,
+                batch: self.index.batch_at(live.batch())?,
+                state: live.state(),
+            })
+        })
     }
 
-    /// Every unfinished task, oldest first.
+    /// Every unfinished task, oldest first. This unpacks them, so a scan of a live market takes
+    /// [`Self::glimpses`] instead.
     pub fn tasks(&self) -> impl DoubleEndedIterator<Item = &Task> {
-        self.tasks_below(TaskNumber::MAX)
+        self.live.below(TaskNumber::MAX).map(|(_, it)| it.task())
+    }
+
+    /// Saves memory on a task that will be queued for a while. Nothing else can tell.
+    pub(crate) fn pack(&mut self, number: TaskNumber) {
+        let is_crowded = self.live.len() > ROOMY;
+        if let Some(live) = self.live.get_mut(number).filter(|_| is_crowded) {
+            live.pack();
+        }
     }
 
     /// `task`, its parent, and so on up. A parent never ends before its children.
@@ -106,6 +129,6 @@ impl Book {
     }
 
     fn task_mut(&mut self, number: TaskNumber) -> Option<&mut Task> {
-        self.live.get_mut(&number).map(|live| &mut live.task)
+        self.live.get_mut(number)?.task_mut()
     }
 }

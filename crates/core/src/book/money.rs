@@ -1,9 +1,9 @@
 //! Moves a task's money. Each move shows in its wallet, in its ancestors and in its root's batch.
 
-use tenderbus_proto::{Attempt, Charged, Money, TaskNumber};
+use tenderbus_proto::{Charged, Money, TaskNumber};
 
-use super::Book;
 use super::ledger::Pot;
+use super::{Book, Live};
 
 impl Book {
     /// Sets `amount` aside for a task, or frees it if it is negative.
@@ -16,9 +16,14 @@ impl Book {
     }
 
     /// Holds what a new attempt needs, drawing first on the parent's review reserve.
-    pub(super) fn hold_for(&mut self, number: TaskNumber, attempt: &Attempt) {
-        self.reserve_in_parent(number, -attempt.from_reserve);
-        self.hold(number, attempt.hold);
+    pub(super) fn hold_for_attempt(
+        &mut self,
+        number: TaskNumber,
+        hold: Money,
+        from_reserve: Money,
+    ) {
+        self.reserve_in_parent(number, -from_reserve);
+        self.hold(number, hold);
     }
 
     /// Frees what is left of the latest attempt's hold.
@@ -62,10 +67,9 @@ impl Book {
 
     /// Pays an agent from what was held for it, and from what is available if that falls short.
     pub(super) fn charge(&mut self, number: TaskNumber, charge: &Charged) {
-        let Some(live) = self.live.get_mut(&number) else {
+        let Some(task) = self.live.get_mut(number).and_then(Live::task_mut) else {
             return;
         };
-        let task = &mut live.task;
         let held = match task.attempts.last_mut().filter(|_| !charge.for_bid) {
             Some(attempt) => {
                 attempt.cost += charge.amount;
@@ -103,9 +107,10 @@ impl Book {
     }
 
     fn transfer(&mut self, number: TaskNumber, route: [Pot; 2], amount: Money) {
-        if let Some(live) = self.live.get(&number).filter(|_| !amount.is_zero()) {
+        if let Some(live) = self.live.get(number).filter(|_| !amount.is_zero()) {
+            let task = live.task();
             self.ledger
-                .transfer(&live.task.account, &live.task.payer, route, amount);
+                .transfer(&task.account, &task.payer, route, amount);
         }
     }
 
@@ -116,15 +121,17 @@ impl Book {
         spent: Money,
         turns: i32,
     ) {
-        while let Some(live) = self.live.get_mut(&number) {
-            live.task.held += held;
-            live.task.cost += spent;
-            live.task.turns = live.task.turns.saturating_add_signed(turns);
-            if live.task.is_step() {
-                held += super::plans::top_up(&mut live.task, &mut self.ledger);
+        while let Some(live) = self.live.get_mut(number)
+            && let Some(task) = live.task_mut()
+        {
+            task.held += held;
+            task.cost += spent;
+            task.turns = task.turns.saturating_add_signed(turns);
+            if task.is_step() {
+                held += super::plans::top_up(task, &mut self.ledger);
             }
-            if live.task.has_parent() {
-                number = live.task.parent;
+            if task.has_parent() {
+                number = task.parent;
                 continue;
             }
             if let Some(batch) = self.index.batch_mut(live.batch()) {

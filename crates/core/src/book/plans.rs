@@ -69,9 +69,9 @@ impl Book {
 
     /// Holds money of any wallet in a plan's name, or frees it if `amount` is negative.
     fn hold_from(&mut self, plan: TaskNumber, payer: &str, amount: Money) {
-        if let Some(live) = self.live.get(&plan).filter(|_| !amount.is_zero()) {
+        if let Some(live) = self.live.get(plan).filter(|_| !amount.is_zero()) {
             self.ledger
-                .transfer(&live.task.account, payer, HOLD, amount);
+                .transfer(&live.task().account, payer, HOLD, amount);
             self.roll_up(plan, amount, Money::ZERO, 0);
         }
     }

@@ -1,6 +1,6 @@
 //! The book as bytes, so that a restart need not replay the whole journal.
 
-use tenderbus_proto::{DecodeError, Message, SnapshotHead, SnapshotPart};
+use tenderbus_proto::{Bytes, DecodeError, Message, SnapshotHead, SnapshotPart, Task, TaskNumber};
 
 use super::Book;
 
@@ -23,7 +23,9 @@ impl Book {
         };
         self.ledger.save(&mut head);
 
-        let (mut live, mut closed) = (self.tasks(), self.index.closed());
+        let live = self.live.below(TaskNumber::MAX);
+        let mut live = live.map(|(_, live)| Bytes::from(live.encoded()));
+        let mut closed = self.index.closed();
         let mut part = SnapshotPart {
             head: Some(head),
             ..SnapshotPart::default()
@@ -32,7 +34,7 @@ impl Book {
         while part != SnapshotPart::default() {
             bytes.extend(part.encode_length_delimited_to_vec());
             part = SnapshotPart::default();
-            part.live.extend(live.by_ref().take(PART).cloned());
+            part.live.extend(live.by_ref().take(PART));
             if part.live.is_empty() {
                 part.closed.extend(closed.by_ref().take(PART));
             }
@@ -50,9 +52,12 @@ impl Book {
                 book.restore_head(head);
             }
             for task in part.live {
+                // From a slice, or its scoreboards would keep the whole part in memory.
+                let task = Task::decode(&*task)?;
                 let number = task.number;
-                let key = book.insert_live(task);
+                let key = book.insert_live(task.into());
                 book.index.restore_live(key, number);
+                book.pack(number);
             }
             for task in part.closed {
                 book.index.restore_closed(task);

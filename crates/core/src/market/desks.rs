@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenderbus_proto::{Findings, Span, Task, TaskNumber, Ticket, Timestamp};
+use tenderbus_proto::{Findings, Span, Task, TaskNumber, TaskSpec, Ticket, Timestamp};
 
 use super::Market;
 
@@ -219,6 +219,22 @@ impl Market {
 
 /// A record with only what its job needs.
 fn brief(task: &Task, kind: &Kind) -> Task {
+    if *kind == Kind::Quick && task.spec.workspace.is_empty() {
+        return Task {
+            number: task.number,
+            serial: task.serial,
+            account: task.account.clone(),
+            batch: task.batch.clone(),
+            trace: task.trace.clone(),
+            output: task.output.clone(),
+            spec: TaskSpec {
+                id: task.spec.id.clone(),
+                check: task.spec.check.clone(),
+                ..TaskSpec::default()
+            },
+            ..Task::default()
+        };
+    }
     let mut task = task.clone();
     task.drop_scoreboards();
     if matches!(kind, Kind::Quick | Kind::Command(_)) {

@@ -11,6 +11,7 @@ use super::field::Field;
 use super::pricing::Size;
 use super::roster::AgentId;
 use super::{Market, pop_due};
+use crate::numbered::Numbered;
 
 /// An empty lane keeps its bids this long, so that a trickle of like tasks needs one auction.
 const LINGER: Span = Span::from_secs(1);
@@ -21,7 +22,7 @@ const RECHECK_PER_LANE: Span = Span::from_micros(200);
 
 /// A hash of all that makes tasks alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LaneId(u128);
+pub(super) struct LaneId([u64; 2]);
 
 /// A lane's place in the order of service: higher priority first, then first come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +83,7 @@ impl Lane {
 #[derive(Debug, Default)]
 pub(super) struct Lanes {
     lanes: BTreeMap<LaneId, Lane>,
-    lane_of: BTreeMap<TaskNumber, LaneId>,
+    lane_of: Numbered<LaneId>,
     ready: BTreeSet<Turn>,
     for_agent: BTreeMap<AgentId, BTreeSet<Turn>>,
     for_money: BTreeSet<Turn>,
@@ -112,7 +113,7 @@ impl Lanes {
     }
 
     pub fn of_task(&self, number: TaskNumber) -> Option<LaneId> {
-        self.lane_of.get(&number).copied()
+        self.lane_of.get(number).copied()
     }
 
     pub fn push(&mut self, id: LaneId, number: TaskNumber, priority: i32) {
@@ -127,7 +128,7 @@ impl Lanes {
 
     /// Takes a task out of its lane, if it is in one.
     pub fn remove(&mut self, number: TaskNumber, now: Timestamp) {
-        let Some(id) = self.lane_of.remove(&number) else {
+        let Some(id) = self.lane_of.remove(number) else {
             return;
         };
         let Some(lane) = self.lanes.get_mut(&id) else {
@@ -353,6 +354,7 @@ impl Market {
             key.extend(xxh3_128(relay.emitter.as_bytes()).to_le_bytes());
         }
         key.extend(spec.terms.iter().flat_map(|terms| terms.encode_to_vec()));
-        LaneId(xxh3_128(&key))
+        let hash = xxh3_128(&key);
+        LaneId([(hash >> 64) as u64, hash as u64])
     }
 }

@@ -46,7 +46,7 @@ use self::desks::Desks;
 use self::lanes::Lanes;
 use self::leases::Leases;
 use self::outbox::Draft;
-pub use self::outbox::{Address, Outbox};
+pub use self::outbox::{Address, Counts, Outbox};
 pub use self::plans::Started;
 pub use self::pricing::{Size, quote};
 use self::relays::Relays;
@@ -115,7 +115,11 @@ impl Market {
         };
         market.record_for(TaskName::default(), Change::EpochBegan(owner.to_owned()));
         market.tend_wallets();
-        let unfinished: Vec<_> = market.book.tasks().map(|task| task.number).collect();
+        let unfinished: Vec<_> = market
+            .book
+            .glimpses(TaskNumber::MAX)
+            .map(|task| task.number)
+            .collect();
         match market.settings.mode {
             Mode::Service => unfinished
                 .into_iter()
@@ -252,6 +256,7 @@ impl Market {
             State::Queued => {
                 self.end_model_bids(number);
                 self.enqueue(number);
+                self.book.pack(number);
             }
             _ if is_unjudged || is_open_vote => self.queue_job(number),
             _ => self.wind_up(number),
@@ -291,9 +296,9 @@ impl Market {
         );
     }
 
-    fn commit(&mut self, event: Event) {
-        self.book.apply(&event, self.draft.position());
-        self.draft.push_event(event);
+    fn commit(&mut self, mut event: Event) {
+        let position = self.draft.push_event(&mut event);
+        self.book.apply(event, position);
     }
 
     /// Fails a task, once its agent and its children have stopped.

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::FULL_MESSAGE;
-use tenderbus_proto::{Entry, Event, Message, Orders, Outcome, Task, TaskNumber, Ticket};
+use tenderbus_proto::{
+    Event, Money, Orders, Outcome, PackedEntry, Packer, State, Task, TaskNumber, Ticket,
+};
 
 use super::Desk;
 use crate::book::Position;
@@ -22,7 +25,9 @@ pub struct Address {
 #[derive(Debug, Default)]
 pub struct Outbox {
     /// Each with the sequence number that it must get. Any prefix of them is a consistent state.
-    pub entries: Vec<(u64, Entry)>,
+    pub entries: Vec<(u64, PackedEntry)>,
+    /// What happens in them.
+    pub counts: Counts,
     /// For bidders.
     pub orders: BTreeMap<Address, Orders>,
     /// For the reviewer and the tally.
@@ -33,12 +38,22 @@ pub struct Outbox {
     pub plans: Vec<TaskNumber>,
 }
 
+/// The sums of some events, for metrics.
+#[derive(Debug, Default)]
+pub struct Counts {
+    /// Awards made.
+    pub awards: u64,
+    /// Money charged.
+    pub spent: Money,
+    /// Tasks that have ended, by state.
+    pub ended: BTreeMap<State, u64>,
+}
+
 /// The outbox while it fills.
 #[derive(Debug)]
 pub(super) struct Draft {
     pub outbox: Outbox,
-    entry: Entry,
-    entry_bytes: usize,
+    entry: Packer,
     /// The sequence number of the last entry that was closed.
     closed: u64,
 }
@@ -47,8 +62,7 @@ impl Draft {
     pub fn after(head: u64) -> Self {
         Self {
             outbox: Outbox::default(),
-            entry: Entry::default(),
-            entry_bytes: 0,
+            entry: Packer::default(),
             closed: head,
         }
     }
@@ -58,22 +72,25 @@ impl Draft {
         self.closed
     }
 
-    /// Where the next event will stand.
-    pub fn position(&self) -> Position {
-        Position {
-            entry: self.closed + 1,
-            event: self.entry.events.len() as u32,
+    /// Adds an event, and returns where it stands.
+    pub fn push_event(&mut self, event: &mut Event) -> Position {
+        let counts = &mut self.outbox.counts;
+        match &event.change {
+            Some(Change::Awarded(_)) => counts.awards += 1,
+            Some(Change::Charged(charge)) => counts.spent += charge.amount,
+            Some(Change::Ended(record)) => *counts.ended.entry(record.state()).or_default() += 1,
+            _ => {}
         }
-    }
-
-    pub fn push_event(&mut self, event: Event) {
-        self.entry_bytes += event.encoded_len();
-        self.entry.events.push(event);
+        let position = Position {
+            entry: self.closed + 1,
+            event: self.entry.events(),
+        };
+        self.entry.push_event(event);
+        position
     }
 
     pub fn push_outcome(&mut self, outcome: Outcome) {
-        self.entry_bytes += outcome.encoded_len();
-        self.entry.outcomes.push(outcome);
+        self.entry.push_outcome(&outcome);
     }
 
     pub fn orders(&mut self, address: &Address) -> &mut Orders {
@@ -83,7 +100,7 @@ impl Draft {
     /// Marks a point where the book is consistent. Entries end only at these, so a crash never
     /// separates, say, a result from its charge.
     pub fn checkpoint(&mut self) {
-        if self.entry_bytes >= FULL_MESSAGE {
+        if self.entry.size() >= FULL_MESSAGE {
             self.close_entry();
         }
     }
@@ -94,11 +111,9 @@ impl Draft {
     }
 
     fn close_entry(&mut self) {
-        if std::mem::take(&mut self.entry_bytes) > 0 {
+        if self.entry.size() > 0 {
             self.closed += 1;
-            self.outbox
-                .entries
-                .push((self.closed, std::mem::take(&mut self.entry)));
+            self.outbox.entries.push((self.closed, self.entry.finish()));
         }
     }
 }

@@ -21,9 +21,10 @@ impl Market {
     ) -> Result<u64, Refusal> {
         self.advance(now);
         let mut reason = Reason::new(ReasonCode::Cancelled, "cancelled by its owner");
-        let tasks: Vec<_> = match scope {
+        let mut numbers: Vec<_> = match scope {
             cancel::Scope::Task(target) => self
                 .live(self.resolve(account, target)?)
+                .map(|task| task.number)
                 .into_iter()
                 .collect(),
             cancel::Scope::Batch(batch) => {
@@ -37,24 +38,18 @@ impl Market {
                     .index()
                     .batch(account, batch)
                     .ok_or_else(unknown)?;
-                self.book
-                    .tasks()
-                    .filter(|task| task.batch == *batch)
+                let all = self.book.glimpses(TaskNumber::MAX);
+                all.filter(|it| it.batch.account == account && it.batch.name == *batch)
+                    .map(|it| it.number)
                     .collect()
             }
             cancel::Scope::Superseded(tasks) => {
                 reason = Reason::new(ReasonCode::Superseded, "its row has left the batch");
-                tasks
-                    .numbers
-                    .iter()
-                    .filter_map(|&number| self.book.task(number))
-                    .collect()
+                tasks.numbers.clone()
             }
         };
-        let own = tasks
-            .into_iter()
-            .filter(|task| task.account == account && !task.is_errand());
-        let numbers: Vec<_> = own.map(|task| task.number).collect();
+        let is_own = |task: &Task| task.account == account && !task.is_errand();
+        numbers.retain(|&number| self.book.glance(number).is_some_and(|it| is_own(&it)));
         for &number in &numbers {
             self.draft.checkpoint();
             self.stop(number, reason.clone());

@@ -53,6 +53,7 @@ pub(super) struct Context<'a> {
     redo: Redo,
     as_of: u64,
     trace: &'a str,
+    with_records: bool,
 }
 
 impl Market {
@@ -85,6 +86,7 @@ impl Market {
             redo: submit.redo(),
             as_of: submit.as_of,
             trace: &submit.trace,
+            with_records: submit.with_records,
         };
         if let Some(budget) = submit.budget {
             self.set_budget(&context, budget)?;
@@ -141,6 +143,7 @@ impl Market {
             redo: Redo::Untried,
             as_of: 0,
             trace,
+            with_records: false,
         };
         let own_id = message
             .task
@@ -222,12 +225,14 @@ impl Market {
             self.fail(old, ReasonCode::Superseded, "its row has changed");
         }
         let number = task.number;
+        let record = context.with_records.then(|| self.shown(&task).into());
         self.commit(Event::about(&task, self.now).with(Change::Submitted(task.into())));
         self.resume(number);
         Ok(Some(Receipt {
             admission: Admission::New.into(),
             task: number,
             refusal: None,
+            record,
         }))
     }
 
@@ -238,14 +243,15 @@ impl Market {
         if let Some(number) = live.filter(|number| self.dormant.contains(number)) {
             self.resume(number);
         }
+        live.into_iter().for_each(|number| self.book.pack(number));
         match live
-            .and_then(|number| self.book.task(number))
+            .and_then(|number| self.book.glance(number))
             .filter(|task| task.state() != State::Held)
         {
             Some(task) => Receipt {
                 admission: Admission::Pending.into(),
                 task: task.number,
-                refusal: None,
+                ..Receipt::default()
             },
             None => Receipt {
                 admission: Admission::Kept.into(),
@@ -312,12 +318,11 @@ impl Market {
         if std::mem::replace(&mut self.has_taken_work, true) {
             return;
         }
-        let dormant = self
-            .dormant
-            .iter()
-            .filter_map(|&number| self.book.task(number));
-        let working = dormant
-            .filter(|task| task.state() == State::Working)
+        if self.dormant.is_empty() {
+            return;
+        }
+        let working = (self.book.glimpses(TaskNumber::MAX))
+            .filter(|task| task.state == State::Working && self.dormant.contains(&task.number))
             .map(|task| task.number);
         for number in working.collect::<Vec<_>>() {
             self.draft.checkpoint();

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use tenderbus_proto::{
-    AgentStatus, Catalog, Event, List, Overview, Refusal, RefusalKind, State, Target, Task,
+    AgentStatus, Catalog, List, Mark, Overview, Refusal, RefusalKind, State, Target, Task,
     TaskNumber, Totals,
 };
 
 use super::roster::AgentId;
 use super::{Caller, Market};
-use crate::book::{Position, Slot};
+use crate::book::{Glimpse, Position, Slot};
 
 /// The most batches in an overview.
 const BATCHES_SHOWN: usize = 1_000;
@@ -40,7 +40,7 @@ pub struct Load {
 
 impl Caller<'_> {
     /// Whether the caller may see an event of its account.
-    pub fn sees(&self, event: &Event) -> bool {
+    pub fn sees(&self, event: &Mark) -> bool {
         match self {
             Self::Account(_) => !event.sealed,
             Self::Service(_) => true,
@@ -106,18 +106,17 @@ impl Market {
         list: &'a List,
         below: TaskNumber,
     ) -> (impl Iterator<Item = Task>, Option<TaskNumber>) {
-        let scanned = || self.book.tasks_below(below).rev();
+        let scanned = || self.book.glimpses(below).rev();
         let stop = scanned().nth(PAGE_SCAN - 1).map(|task| task.number);
-        let is_wanted = move |task: &&Task| {
-            task.account == account && list.admits(task, self.state_shown(task))
+        let may_be_wanted = move |it: &Glimpse| {
+            it.batch.account == account
+                && list.admits_batch(&it.batch.name)
+                && (it.state != State::Queued || list.admits_state(self.queued_state(it.number)))
         };
-        (
-            scanned()
-                .take(PAGE_SCAN)
-                .filter(is_wanted)
-                .map(|task| self.shown(task)),
-            stop,
-        )
+        let likely = scanned().take(PAGE_SCAN).filter(may_be_wanted);
+        let tasks = likely.filter_map(|it| self.book.glance(it.number));
+        let wanted = tasks.filter(|task| list.admits(task, self.state_shown(task)));
+        (wanted.map(|task| self.shown(&task)), stop)
     }
 
     /// The market as an account sees it.
@@ -252,25 +251,27 @@ impl Market {
         }
     }
 
-    fn shown(&self, task: &Task) -> Task {
+    pub(super) fn shown(&self, task: &Task) -> Task {
         Task {
             state: self.state_shown(task).into(),
             ..task.clone()
         }
     }
 
-    /// Bidding is not journaled: it is how a queued task looks while its lane's round is open.
     fn state_shown(&self, task: &Task) -> State {
-        let lane = self
-            .lanes
-            .of_task(task.number)
-            .and_then(|id| self.lanes.get(id));
-        if lane.is_some_and(|lane| lane.bids.is_open()) {
-            State::Bidding
-        } else if task.spec.plan.is_some() && task.state() == State::Reviewing {
-            State::Working
-        } else {
-            task.state()
+        match task.state() {
+            State::Queued => self.queued_state(task.number),
+            State::Reviewing if task.spec.plan.is_some() => State::Working,
+            state => state,
+        }
+    }
+
+    /// Bidding is not journaled: it is how a queued task looks while its lane's round is open.
+    fn queued_state(&self, number: TaskNumber) -> State {
+        let lane = self.lanes.of_task(number).and_then(|id| self.lanes.get(id));
+        match lane.is_some_and(|lane| lane.bids.is_open()) {
+            true => State::Bidding,
+            false => State::Queued,
         }
     }
 }

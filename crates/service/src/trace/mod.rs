@@ -7,8 +7,9 @@
 mod export;
 mod otlp;
 
-use tenderbus_proto::event::Change;
-use tenderbus_proto::{Award, Entry, Message, State, Task, TaskName, TaskNumber, Timestamp};
+use tenderbus_proto::{
+    Award, Message, PackedEntry, State, Task, TaskName, TaskNumber, Timestamp, Topic,
+};
 
 pub use self::export::flush;
 use self::otlp::{Span, Status};
@@ -53,14 +54,13 @@ pub fn job(desk: &str, task: &Task) -> Option<Step> {
 }
 
 /// Records a span for each whole task that ends in this durable entry.
-pub fn endings(entry: &Entry) {
+pub fn endings(entry: &PackedEntry) {
     let Some(exporter) = export::exporter() else {
         return;
     };
-    let spans = entry.events.iter().filter_map(|event| match &event.change {
-        Some(Change::Ended(task)) => whole_span(task),
-        _ => None,
-    });
+    let spans = entry
+        .on(Topic::Endings)
+        .filter_map(|(_, event)| whole_span(event.record()?));
     spans.for_each(|span| exporter.record("tenderbus-solicitor", span));
 }
 

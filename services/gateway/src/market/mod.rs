@@ -40,8 +40,10 @@ impl Caller {
             let task = self.until_shutdown(self.client().run(spec)).await??;
             return self.with_texts(task).await;
         }
-        self.client().submit(spec).await?;
-        self.task(target).await
+        match self.client().submit_for_record(spec).await? {
+            Some(task) => Ok(task),
+            None => self.task(target).await,
+        }
     }
 
     /// The next news of a submission, with the texts of its records.

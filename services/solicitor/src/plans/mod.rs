@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use tenderbus_core::market::Started;
 use tenderbus_formats::plan::draft;
-use tenderbus_proto::event::Change;
-use tenderbus_proto::{Entry, Reason, ReasonCode, Refusal, RefusalKind, Task, TaskNumber};
+use tenderbus_proto::{
+    PackedEntry, Reason, ReasonCode, Refusal, RefusalKind, Task, TaskNumber, Topic,
+};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -38,17 +39,15 @@ pub struct Plans {
 
 impl Plans {
     /// Tells each plan what a durable entry says of it and its steps.
-    pub fn tell(&mut self, entry: &Entry) {
+    pub fn tell(&mut self, entry: &PackedEntry) {
         if self.running.is_empty() {
             return;
         }
-        for event in &entry.events {
-            if matches!(event.change, Some(Change::Ended(_) | Change::Held(_))) {
-                self.running.remove(&event.task);
-                if let Some((news, _)) = self.running.get(&event.parent) {
-                    // A conductor that has finished has no more use for news.
-                    let _ = news.send(event.record().cloned().map(Box::new));
-                }
+        for (_, event) in entry.on(Topic::Endings) {
+            self.running.remove(&event.task);
+            if let Some((news, _)) = self.running.get(&event.parent) {
+                // A conductor that has finished has no more use for news.
+                let _ = news.send(event.into_record());
             }
         }
     }
