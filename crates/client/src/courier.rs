@@ -27,7 +27,6 @@ use crate::{Error, News, Update, Updates, bodies};
 const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
 /// The most tasks in one request. The solicitor does nothing else while it takes them in.
 const MAX_LOAD: usize = 2_048;
-});
 /// What a task grows by if it is given a UUID, with its framing.
 const ROOM_FOR_ID: usize = 44;
 
