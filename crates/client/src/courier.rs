@@ -3,11 +3,11 @@
 //! One request to submit is in flight at a time, and takes all that has queued up meanwhile. Beside
 //! it, one request follows the journal for as long as anyone waits.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 use std::vec;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse, FusedFuture};
 use tenderbus_proto::answer::Reply;
@@ -95,7 +95,7 @@ pub(crate) struct Courier {
     /// What every request says besides its tasks.
     envelope: Submit,
     queue: VecDeque<Consignment>,
-    waiting: HashMap<TaskNumber, Vec<Sender>>,
+    waiting: HashMap<TaskNumber, Vec<Sender>, RandomState>,
     cursor: u64,
     /// Endings that nobody waited for, seen while a request was in flight whose tasks they may be.
     unclaimed: Vec<Event>,

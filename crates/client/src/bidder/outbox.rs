@@ -1,9 +1,9 @@
 //! What an instance has to tell each shard, and which of its results the shard still lacks.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::fast::RandomState;
 use tenderbus_bus::take_batch;
 use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{Bid, Message, Report, Ticket, WorkResult};
@@ -17,8 +17,8 @@ const GENERATION_TICKS: u32 = 30;
 #[derive(Default)]
 pub(super) struct Outbox {
     queues: BTreeMap<u32, Queue>,
-    unreceipted: HashMap<Key, Unreceipted>,
-    receipted: [HashSet<Key>; 2],
+    unreceipted: HashMap<Key, Unreceipted, RandomState>,
+    receipted: [HashSet<Key, RandomState>; 2],
     ticks: u32,
 }
 
