@@ -100,6 +100,14 @@ async fn a_repository_that_cannot_be_fetched_holds_up_no_other_task() {
 }
 
 #[tokio::test]
+async fn git_takes_nothing_from_the_data_folder() {
+    let sandbox = Sandbox::new(tenderbus_tests::ECHO);
+    let _up = sandbox.up(&[]).await;
+    let added = shell(&sandbox, "git init -q && git add -A && git ls-files").await;
+    assert_eq!(added, "tenderbus.toml\n");
+}
+
+#[tokio::test]
 async fn a_copy_does_not_outlive_a_crash() {
     let script =
         r#"pwd > "$TENDERBUS_CONFIG_DIR/copy"; echo $$ > "$TENDERBUS_CONFIG_DIR/pid"; sleep 600"#;

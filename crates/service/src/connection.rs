@@ -43,7 +43,7 @@ impl Connection {
 
     /// Replaces the file, with mode 0600.
     pub fn write(&self, data: &Path) -> io::Result<()> {
-        private::create_folder(data)?;
+        private::create_data_folder(data)?;
         private::write_json(&Self::path(data), self)
     }
 

@@ -22,6 +22,18 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
         .map_err(at(path))
 }
 
+/// Creates a data folder. It usually stands in a project, whose `git add` must not take its secrets.
+pub(crate) fn create_data_folder(data: &Path) -> io::Result<()> {
+    const IGNORED: &str = "/.gitignore\n/access/\n/broker/\n/connection.json\n/host.lock\n";
+    create_folder(data)?;
+    let ignore = data.join(".gitignore");
+    if !ignore.exists() {
+        // A market must start on a full disk too.
+        let _ = write(&ignore, IGNORED);
+    }
+    Ok(())
+}
+
 /// Replaces a file with one of mode 0600. A reader sees the old content or the new, whole.
 pub(crate) fn write(path: &Path, content: &str) -> io::Result<()> {
     // Leaving it alone saves a sync, and lets a market start on a full disk.

@@ -55,6 +55,7 @@ impl Roster {
     /// built-in user that `change` revokes comes back with a new password.
     pub fn update(data: &Path, change: impl FnOnce(&mut Self)) -> io::Result<Self> {
         let folder = folder(data);
+        private::create_data_folder(data)?;
         private::create_folder(&folder.join("broker"))?;
         let lock = File::open(&folder)?;
         lock.lock()?;
