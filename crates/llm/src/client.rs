@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 
 pub use self::passage::{Arriving, Passage};
 use crate::dialect::{Dialect, Format};
-use crate::transport::{Transport, read_events, too_large};
+use crate::reader::{read_events, too_large};
+use crate::transport::Transport;
 use crate::{Chat, Fault, LimitField, SetupError, Transcript};
 
 const MAX_CONTENT: usize = 32 << 20;

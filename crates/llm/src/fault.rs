@@ -205,7 +205,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// The wait that a response asks for, read in the order that OpenAI's own client uses.
-fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let number = |name, per_second: f64| {
         let amount: f64 = header(headers, name)?.trim().parse().ok()?;
         Duration::try_from_secs_f64(amount / per_second).ok()

@@ -1,22 +1,20 @@
-//! Posting a body to a server and reading its answer as JSON events.
+//! Posting a body to a server.
 
 use std::error::Error;
+use std::iter;
 use std::net::IpAddr;
 use std::time::Duration;
-use std::{iter, mem};
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use reqwest::{Response, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use crate::sse::Events;
-use crate::{Fault, FaultKind, Transcript};
+use crate::reader::{broken, read_body};
+use crate::{Fault, FaultKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The largest event or unstreamed body: room for a 32 MiB answer with its escapes.
-const MAX_EVENT: usize = 96 << 20;
 const MAX_ERROR_BODY: usize = 64 << 10;
 
 /// Why a client could not be made.
@@ -31,27 +29,6 @@ pub enum SetupError {
     /// TLS could not be set up.
     #[error("cannot set up HTTPS: {}", root_cause(.0))]
     Http(#[from] reqwest::Error),
-}
-
-/// Whether a stream ended with `[DONE]`, or a body came whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum End {
-    Marked,
-    Silent,
-}
-
-impl End {
-    /// Servers send `finish_reason`, `[DONE]` or both. With neither, the rest is missing.
-    pub fn verify(self, has_choices: bool, transcript: &Transcript) -> Result<(), Fault> {
-        let problem = if self == Self::Silent && transcript.finish_reason.is_none() {
-            "the stream was cut before the answer ended"
-        } else if !has_choices {
-            "the provider's reply holds no completion"
-        } else {
-            return Ok(());
-        };
-        Err(Fault::new(FaultKind::Provider, problem))
-    }
 }
 
 #[derive(Debug)]
@@ -142,102 +119,6 @@ impl Transport {
             format!("cannot reach {origin}: {cause}"),
         )
     }
-}
-
-/// Passes each event of a stream to `take`, or the one body of a server that does not stream.
-pub(crate) async fn read_events(
-    response: Response,
-    mut take: impl FnMut(Value) -> Result<(), Fault>,
-) -> Result<End, Fault> {
-    let mut reader = Reader::new(response);
-    loop {
-        if let Some(end) = reader.read(&mut take).await? {
-            return Ok(end);
-        }
-    }
-}
-
-/// Reads a response's events, as much at a time as the network has brought.
-#[derive(Debug)]
-pub(crate) struct Reader {
-    response: Response,
-    /// Absent if the response is not a stream.
-    events: Option<Events>,
-}
-
-impl Reader {
-    pub fn new(response: Response) -> Self {
-        let content_type = response.headers().get(CONTENT_TYPE);
-        let is_stream =
-            content_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
-        Self {
-            response,
-            events: is_stream.then(Events::default),
-        }
-    }
-
-    /// Passes the next events to `take`, and returns the end once that has come.
-    pub async fn read(
-        &mut self,
-        mut take: impl FnMut(Value) -> Result<(), Fault>,
-    ) -> Result<Option<End>, Fault> {
-        let Some(events) = &mut self.events else {
-            let mut body = Vec::new();
-            read_body(&mut self.response, &mut body, MAX_EVENT).await?;
-            return take(parse(&body)?).map(|()| Some(End::Marked));
-        };
-        let (arrived, end) = match self.response.chunk().await.map_err(broken)? {
-            Some(bytes) => (events.push(&bytes), None),
-            None => (
-                Vec::from_iter(mem::take(events).finish()),
-                Some(End::Silent),
-            ),
-        };
-        for data in arrived {
-            if is_done(&data) {
-                return Ok(Some(End::Marked));
-            }
-            take(parse(&data)?)?;
-        }
-        if events.pending() > MAX_EVENT {
-            return Err(too_large(MAX_EVENT));
-        }
-        Ok(end)
-    }
-}
-
-pub(crate) fn too_large(limit: usize) -> Fault {
-    let message = format!("the reply is larger than the limit of {} MiB", limit >> 20);
-    Fault::new(FaultKind::Rejected, message)
-}
-
-async fn read_body(response: &mut Response, body: &mut Vec<u8>, limit: usize) -> Result<(), Fault> {
-    while let Some(bytes) = response.chunk().await.map_err(broken)? {
-        body.extend_from_slice(&bytes);
-        if body.len() > limit {
-            return Err(too_large(limit));
-        }
-    }
-    Ok(())
-}
-
-fn is_done(data: &[u8]) -> bool {
-    data.starts_with(b"[DONE]")
-}
-
-fn parse(data: &[u8]) -> Result<Value, Fault> {
-    serde_json::from_slice(data).map_err(|error| {
-        let message = format!("the provider's reply is cut off or is not JSON: {error}");
-        Fault::new(FaultKind::Provider, message)
-    })
-}
-
-fn broken(error: reqwest::Error) -> Fault {
-    let cause = root_cause(&error.without_url());
-    Fault::new(
-        FaultKind::Provider,
-        format!("the connection was cut: {cause}"),
-    )
 }
 
 /// The innermost cause, which is the one that says what happened.

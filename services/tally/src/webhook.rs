@@ -1,11 +1,11 @@
 //! Posts decisions to the configured URL, which is a secret and reaches no log.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 use tenderbus_formats::{Fault, Record};
-use tenderbus_llm::{http_client, root_cause};
+use tenderbus_llm::{http_client, retry_after, root_cause};
 use tenderbus_proto::{Task, VoteResult};
 use tenderbus_service::config::{WebhookConfig, WebhookFormat};
 use tracing::{error, warn};
@@ -59,7 +59,10 @@ impl Webhook {
                     let status = response.status();
                     return error!(vote, %status, "the webhook refused a decision; passing it over");
                 }
-                Ok(response) => (response.status().to_string(), retry_after(&response)),
+                Ok(response) => (
+                    response.status().to_string(),
+                    retry_after(response.headers(), SystemTime::now()),
+                ),
                 Err(error) => (cause(error), None),
             };
             let wait = wait.unwrap_or_default().max(pause);
@@ -87,13 +90,6 @@ impl Webhook {
         }
         body
     }
-}
-
-/// The wait that a response asks for in seconds, as Slack's do, up to an hour.
-fn retry_after(response: &reqwest::Response) -> Option<Duration> {
-    let header = response.headers().get(reqwest::header::RETRY_AFTER)?;
-    let seconds: u64 = header.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds.min(3600)))
 }
 
 fn cause(error: reqwest::Error) -> String {

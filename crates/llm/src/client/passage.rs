@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Client;
 use crate::dialect::{Dialect, Format};
 use crate::json::{items, texts};
-use crate::transport::{End, Reader};
+use crate::reader::{End, Reader};
 use crate::{Chat, Fault, LimitField, Transcript, history};
 
 /// A request in OpenAI's form, and the agent's own terms for it.

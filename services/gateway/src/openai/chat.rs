@@ -4,8 +4,9 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
-use super::ask::{Ask, Order};
+use super::ask::Ask;
 use super::items;
+use super::order::Order;
 use super::reply::Reply;
 use super::stream::{self, Events, Wording};
 use crate::door::Visit;

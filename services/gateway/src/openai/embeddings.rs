@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 
-use super::ask::{Ask, Order};
+use super::ask::Ask;
+use super::order::Order;
 use super::reply::Reply;
 use crate::door::Visit;
 use crate::error::Result;

@@ -7,6 +7,7 @@ mod checker;
 mod conversation;
 mod embeddings;
 mod models;
+mod order;
 mod replays;
 mod reply;
 mod responses;
