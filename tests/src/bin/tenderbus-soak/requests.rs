@@ -83,7 +83,9 @@ async fn post(gateway: &Api, path: &str, body: &Value) -> Option<String> {
 }
 
 async fn send(gateway: &Api, path: &str, body: &Value) -> Option<reqwest::Response> {
-    let sent = gateway.posting(path, body).timeout(PATIENCE).send().await;
+    // A pool of connections swells at each pause, which would look like a leak of files.
+    let request = gateway.posting(path, body).header("connection", "close");
+    let sent = request.timeout(PATIENCE).send().await;
     assert!(!sent.as_ref().is_err_and(|it| it.is_timeout()), "it hangs");
     sent.ok()?.error_for_status().ok()
 }
