@@ -209,6 +209,16 @@ impl Client {
             .await
     }
 
+    /// Whole records, in order.
+    pub async fn tasks(&self, targets: &[Target]) -> Result<Vec<Task>, Error> {
+        self.line.look_up(targets).await
+    }
+
+    /// One page of a listing, and where the next begins.
+    pub async fn page(&self, list: List) -> Result<tenderbus_proto::Records, Error> {
+        self.line.records(Request::List(list)).await
+    }
+
     /// The records of those steps of a plan that have started, with their outputs fetched.
     pub async fn steps(&self, plan: &Task) -> Result<Vec<Task>, Error> {
         let names = plan.run.iter().flat_map(|run| run.started.keys());

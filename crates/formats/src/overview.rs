@@ -1,7 +1,7 @@
 //! The JSON that users read for agents and wallets.
 
 use serde_json::{Value, json};
-use tenderbus_proto::{AgentStatus, Wallet};
+use tenderbus_proto::{AgentStatus, Tariff, Wallet};
 
 /// How an agent stands, in a word.
 pub fn agent_state(agent: &AgentStatus) -> &'static str {
@@ -14,6 +14,24 @@ pub fn agent_state(agent: &AgentStatus) -> &'static str {
         } => "throttled",
         AgentStatus { free_slots: 0, .. } => "busy",
         _ => "ready",
+    }
+}
+
+/// A price in words.
+pub fn price(tariff: Tariff) -> String {
+    let Tariff {
+        per_task,
+        per_million_input: input,
+        per_million_output: output,
+        reported,
+    } = tariff;
+    let by_token = format!("{input} in, {output} out per 1M tokens");
+    match (tariff.is_metered(), per_task.is_zero()) {
+        _ if reported => format!("up to {per_task} a task"),
+        (false, true) => "free".into(),
+        (false, false) => format!("{per_task} a task"),
+        (true, true) => by_token,
+        (true, false) => format!("{per_task} a task, and {by_token}"),
     }
 }
 

@@ -1,6 +1,9 @@
 use std::fmt;
 
-use crate::{List, Refusal, RefusalKind, State, Target, Task};
+use crate::{List, Refusal, RefusalKind, State, Target, Task, TaskKind};
+
+/// How much of a prompt a listing searches.
+const SEARCHED_BYTES: usize = 512;
 
 impl Refusal {
     /// A refusal with its message for people.
@@ -50,10 +53,38 @@ impl Target {
     }
 }
 
+impl Task {
+    /// Whether it is a plan, a vote or plain work.
+    pub fn kind(&self) -> TaskKind {
+        match (&self.spec.plan, &self.spec.vote) {
+            (Some(_), _) => TaskKind::Plan,
+            (_, Some(_)) => TaskKind::Vote,
+            _ => TaskKind::Work,
+        }
+    }
+
+    /// `text` is not empty.
+    fn mentions(&self, text: &str) -> bool {
+        let has_it = |field: &String| {
+            let start = field.as_bytes().get(..SEARCHED_BYTES);
+            let mut windows = start.unwrap_or(field.as_bytes()).windows(text.len());
+            windows.any(|window| window.eq_ignore_ascii_case(text.as_bytes()))
+        };
+        let spec = &self.spec;
+        let agents = self.attempts.iter().map(|attempt| &attempt.agent);
+        let fields = [&spec.id, &self.batch, &spec.domain, &spec.prompt.text];
+        fields.into_iter().chain(agents).any(has_it)
+    }
+}
+
 impl List {
     /// Whether it asks for a task that is in `state`. It never asks for an errand.
     pub fn admits(&self, task: &Task, state: State) -> bool {
-        !task.is_errand() && self.admits_batch(&task.batch) && self.admits_state(state)
+        !task.is_errand()
+            && self.admits_batch(&task.batch)
+            && self.admits_state(state)
+            && (self.kind.is_none() || self.kind() == task.kind())
+            && (self.text.is_empty() || task.mentions(&self.text))
     }
 
     /// Whether it asks for tasks of that batch.

@@ -87,7 +87,9 @@ async fn fill_finished(
     list: &List,
     filling: &mut Filling,
 ) -> Result<bool, Refusal> {
-    let deadline = Instant::now() + SEARCH_TIME;
+    // With no time at all, the cursor would never move.
+    let patience = list.patience.map_or(SEARCH_TIME, Duration::from);
+    let deadline = Instant::now() + patience.clamp(Duration::from_millis(5), SEARCH_TIME);
     while !filling.is_full() && Instant::now() < deadline {
         if filling.next.event == 0 {
             (filling.next.entry, filling.next.event) =

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use tenderbus_formats::overview;
-use tenderbus_proto::{AgentStatus, Tariff, Timestamp};
+use tenderbus_proto::{AgentStatus, Timestamp};
 
 use crate::app::{App, Outcome};
 use crate::market::failure;
@@ -47,27 +47,10 @@ fn row(agent: &AgentStatus) -> [String; 7] {
     [
         agent.profile.name.clone(),
         agent.profile.domains.join(", "),
-        price(agent.profile.tariff),
+        overview::price(agent.profile.tariff),
         agent.instances.to_string(),
         format!("{} of {}", agent.free_slots, agent.slots),
         agent.waiting.to_string(),
         state,
     ]
-}
-
-fn price(tariff: Tariff) -> String {
-    let Tariff {
-        per_task,
-        per_million_input: input,
-        per_million_output: output,
-        reported,
-    } = tariff;
-    let by_token = format!("{input} in, {output} out per 1M tokens");
-    match (tariff.is_metered(), per_task.is_zero()) {
-        _ if reported => format!("up to {per_task} a task"),
-        (false, true) => "free".into(),
-        (false, false) => format!("{per_task} a task"),
-        (true, true) => by_token,
-        (true, false) => format!("{per_task} a task, and {by_token}"),
-    }
 }

@@ -40,11 +40,8 @@ pub(super) fn score(contest: &Contest, entries: &mut [Entry], reputation: &Reput
         judge(entry, contest, &prices, reputation);
     }
     let stakes = stakes(contest, prices.going, entries);
-    let etas = able(entries).map(|bid| bid.eta);
-    let quickest = etas.filter(|&eta| eta > Span::ZERO).min();
-    let Weights { alpha, beta, .. } = contest.weights;
     let bidders = entries.len();
-    for Entry { record, bid, .. } in entries {
+    for Entry { record, bid, .. } in entries.iter_mut() {
         let idle = reputation.since_failure(*record, bid.quote, contest.is_repost);
         let is_bargain = bid.price <= stakes.retry_price;
         let grace = grace::due(contest, *record, grace::earned(idle, bidders), is_bargain);
@@ -53,12 +50,22 @@ pub(super) fn score(contest: &Contest, entries: &mut [Entry], reputation: &Reput
         bid.chance = (bid.rate + bid.grace)
             .clamp(least, most)
             .min(bid.confidence);
+    }
+    weigh(contest.weights, &stakes, entries);
+    stakes
+}
+
+/// Works out the terms of each score. Nothing else in the rule depends on the weights.
+pub(super) fn weigh(weights: Weights, stakes: &Stakes, entries: &mut [Entry]) {
+    let etas = able(entries).map(|bid| bid.eta);
+    let quickest = etas.filter(|&eta| eta > Span::ZERO).min();
+    let Weights { alpha, beta, .. } = weights;
+    for Entry { bid, .. } in entries {
         bid.gain = alpha * bid.chance * stakes.stake;
         bid.cost = beta * bid.price;
         bid.retry = beta * (1.0 - bid.chance) * stakes.retry_price;
-        bid.delay = delay(bid.eta, quickest, contest.weights, &stakes);
+        bid.delay = delay(bid.eta, quickest, weights, stakes);
     }
-    stakes
 }
 
 /// What the bidders ask.

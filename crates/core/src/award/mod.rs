@@ -3,6 +3,7 @@
 mod grace;
 mod learned;
 mod order;
+mod reweigh;
 #[cfg(test)]
 mod tests;
 mod textbook;
@@ -10,6 +11,7 @@ mod textbook;
 use tenderbus_proto::{AgentRecord, Money, Ranking, Rule, ScoredBid, Span, Weights};
 
 pub use self::order::is_tie;
+pub use self::reweigh::reweigh;
 use crate::reputation::{self, Reputation};
 
 /// Quality, price and time at face value.

@@ -64,6 +64,28 @@ fn records(histories: &[(&str, &str)]) -> Reputation {
     reputation
 }
 
+#[test]
+fn reweighing_an_auction_is_the_same_as_holding_it_under_those_weights() {
+    let reputation = records(&[("a", "+-+--"), ("b", "++++-"), ("c", "-----")]);
+    let bids = [
+        timed("a", 0.01, 90),
+        timed("b", 0.2, 5),
+        timed("c", 0.001, 1),
+        bid("d", 0.05),
+    ];
+    for rule in [Rule::Learned, Rule::Utility, Rule::Confidence] {
+        let held = rank(&contest(rule), &bids, &reputation);
+        for weights in [BALANCED, FAST, CHEAP, weights(9.0, 0.1, 0.0)] {
+            let contest = Contest {
+                weights,
+                ..contest(rule)
+            };
+            let expected = rank(&contest, &bids, &reputation);
+            assert_eq!(reweigh(&held, weights), expected);
+        }
+    }
+}
+
 fn winner(contest: Contest, bids: &[Candidate], reputation: &Reputation) -> String {
     rank(&contest, bids, reputation).bids.remove(0).agent
 }

@@ -127,6 +127,7 @@ impl Book {
     fn admit(&mut self, task: Box<Task>) {
         let (number, counted) = (task.number, (!task.is_errand()).then(|| task.state()));
         let of_plan = (task.run.is_some() || task.is_step()).then(|| task.clone());
+        self.activities.admit(&task);
         let key = self.insert_live(task);
         self.index.open(key, number);
         self.index.recount(key.batch, None, counted);
@@ -278,6 +279,7 @@ impl Book {
         self.release_all(record.number);
         let Some(live) = self.live.remove(record.number) else {
             // The owner's feedback has amended a task that had already ended.
+            self.activities.amend(record);
             let key = self.index.key_of(record);
             return self.index.amend(key, record, position);
         };
@@ -287,5 +289,6 @@ impl Book {
             self.index.recount(live.batch(), Some(live.state()), None);
         }
         self.index.close(live.key, record, position);
+        self.activities.end(record);
     }
 }

@@ -1,5 +1,6 @@
 //! A shard's durable state. Only [`Book::apply`] changes it, so replaying the journal rebuilds it.
 
+mod activity;
 mod apply;
 mod index;
 mod ledger;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tenderbus_proto::{Batch, Profile, State, Task, TaskNumber};
 
+use self::activity::Activities;
 pub use self::index::{Closed, Index, Position, Slot};
 pub use self::ledger::Ledger;
 use self::live::Live;
@@ -31,6 +33,7 @@ pub struct Book {
     family: BTreeSet<(TaskNumber, TaskNumber)>,
     index: Index,
     ledger: Ledger,
+    activities: Activities,
     registered: BTreeMap<String, Profile>,
     last_task: TaskNumber,
     intake_read: u64,

@@ -19,6 +19,7 @@ impl Book {
             intake_read: self.intake_read,
             registered: self.registered.values().cloned().collect(),
             batches: self.index.batches().to_vec(),
+            activities: self.activities.0.clone(),
             ..SnapshotHead::default()
         };
         self.ledger.save(&mut head);
@@ -68,6 +69,7 @@ impl Book {
 
     fn restore_head(&mut self, head: SnapshotHead) {
         self.ledger.restore(&head);
+        self.activities.0 = head.activities;
         self.last_task = head.last_task;
         self.intake_read = head.intake_read;
         let registered = head.registered.into_iter();

@@ -53,6 +53,9 @@ impl Market {
             from_reserve: reserve.unwrap_or_default().min(winner.price.hold),
             max_output_tokens: winner.price.max_output_tokens,
             escrowed: agent.profile.paid_on_approval,
+            dearest: field
+                .dearer_than(place)
+                .filter(|_| task.attempts.is_empty()),
             appraisal: winner.offer.appraisal.map(Box::new),
             scoreboard: field.scoreboard(winner.agent, &agent.name, basis),
             ..Attempt::default()

@@ -7,6 +7,7 @@
 mod auction;
 mod award;
 mod circuit;
+mod dearest;
 mod desks;
 mod eligibility;
 mod family;

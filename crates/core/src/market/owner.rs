@@ -170,7 +170,9 @@ impl Market {
                 "no agent's work is on this record",
             ));
         }
+        let was_verified = record.verified;
         if self.overrule(&mut record, passed).is_some() {
+            record.retracted = was_verified;
             self.commit(Event::about(&record, self.now).with(Change::Ended(record.clone().into())));
         }
         Ok(record)

@@ -107,13 +107,16 @@ impl Market {
         below: TaskNumber,
     ) -> (impl Iterator<Item = Task>, Option<TaskNumber>) {
         let scanned = || self.book.glimpses(below).rev();
-        let stop = scanned().nth(PAGE_SCAN - 1).map(|task| task.number);
+        // A search has to unpack every task that it looks at.
+        let is_search = !list.text.is_empty() || list.kind.is_some();
+        let most = if is_search { PAGE_SCAN / 10 } else { PAGE_SCAN };
+        let stop = scanned().nth(most - 1).map(|task| task.number);
         let may_be_wanted = move |it: &Glimpse| {
             it.batch.account == account
                 && list.admits_batch(&it.batch.name)
                 && (it.state != State::Queued || list.admits_state(self.queued_state(it.number)))
         };
-        let likely = scanned().take(PAGE_SCAN).filter(may_be_wanted);
+        let likely = scanned().take(most).filter(may_be_wanted);
         let tasks = likely.filter_map(|it| self.book.glance(it.number));
         let wanted = tasks.filter(|task| list.admits(task, self.state_shown(task)));
         (wanted.map(|task| self.shown(&task)), stop)
@@ -137,6 +140,7 @@ impl Market {
             wallets: self.book.ledger().wallets(account).cloned().collect(),
             earnings: self.book.ledger().earnings(account).collect(),
             tables: self.settings.tables.to_json(),
+            activity: self.book.activity(account),
         }
     }
 
@@ -193,7 +197,10 @@ impl Market {
                 typical_time: self.typical_time(agent),
             }
         });
-        statuses.collect()
+        // An agent that was removed leaves saying that it serves nothing.
+        statuses
+            .filter(|it| it.instances > 0 || !it.profile.domains.is_empty())
+            .collect()
     }
 
     pub(super) fn catalog(&self, account: &str) -> Catalog {

@@ -4,6 +4,7 @@ mod belief;
 mod record;
 #[cfg(test)]
 mod tests;
+mod trail;
 
 use std::collections::BTreeMap;
 

@@ -102,6 +102,7 @@ fn weigh(evidence: &mut Evidence, outcome: &Outcome, passed: bool, decay: f64) {
 
 fn count(work: &mut WorkRecord, outcome: &Outcome, passed: bool) {
     weigh(&mut work.evidence, outcome, passed, DECAY);
+    super::trail::extend(work, outcome.at);
     work.claimed += outcome.confidence;
     let tally = if outcome.repost {
         &mut work.reposts

@@ -172,10 +172,16 @@ impl Try {
 
 impl Auction {
     fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
-        let board = Scoreboard::decode(bytes).map_err(|_| Damaged)?;
+        Scoreboard::decode(bytes)
+            .map(Self::new)
+            .map_err(|_| Damaged)
+    }
+
+    /// Explains one auction.
+    pub fn new(board: Scoreboard) -> Self {
         let tenderbus_proto::Weights { alpha, beta, gamma } = board.ranking.weights;
         let bids = board.ranking.bids.iter();
-        Ok(Self {
+        Self {
             why: reasons::for_winner(&board),
             rule: board.ranking.rule(),
             weights: Weights { alpha, beta, gamma },
@@ -183,7 +189,7 @@ impl Auction {
             bids: bids.map(|bid| Bid::new(bid, &board)).collect(),
             excluded: board.excluded.iter().map(LeftOut::new).collect(),
             remarks: board.remarks,
-        })
+        }
     }
 }
 

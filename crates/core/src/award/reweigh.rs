@@ -1,0 +1,42 @@
+//! What a past auction would have come to under other weights.
+
+use tenderbus_proto::{Ranking, Rule, Weights};
+
+use super::{Candidate, Entry, learned, order, textbook};
+
+/// Ranks the same bids, with the chances and prices that they had then, under `weights`. Ties that
+/// the agents' passes do not break keep their order.
+pub fn reweigh(ranking: &Ranking, weights: Weights) -> Ranking {
+    let candidates: Vec<_> = (ranking.bids.iter().enumerate())
+        .map(|(place, bid)| Candidate {
+            agent: &bid.agent,
+            quote: bid.quote,
+            confidence: bid.confidence,
+            eta: bid.eta,
+            quality: None,
+            specificity: 0,
+            config_order: place,
+        })
+        .collect();
+    let mut entries: Vec<_> = (candidates.iter().zip(&ranking.bids))
+        .map(|(candidate, bid)| Entry {
+            candidate,
+            record: None,
+            bid: bid.clone(),
+        })
+        .collect();
+    match (ranking.rule(), &ranking.stakes) {
+        (Rule::Learned, Some(stakes)) => learned::weigh(weights, stakes, &mut entries),
+        (Rule::Utility, _) => textbook::weigh_utility(weights, &mut entries),
+        _ => {}
+    }
+    for Entry { bid, .. } in &mut entries {
+        bid.score = bid.gain - bid.cost - bid.retry - bid.delay;
+        bid.tiebreak = Default::default();
+    }
+    Ranking {
+        weights,
+        bids: order::best_first(ranking.rule(), entries),
+        ..*ranking
+    }
+}
