@@ -22,9 +22,15 @@ pub struct Bus {
     pub(crate) client: async_nats::Client,
     pub(crate) reconnects: watch::Receiver<()>,
     pub(crate) is_closing: Arc<AtomicBool>,
+    pub(crate) user: Option<Arc<str>>,
 }
 
 impl Bus {
+    /// Who it has logged in as, if its URL says.
+    pub fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
     /// Queues a message. It waits only if the connection's queue is full.
     pub async fn publish(
         &self,

@@ -128,6 +128,7 @@ impl Bus {
             client,
             reconnects,
             is_closing,
+            user: options.user().map(Arc::from),
         })
     }
 }

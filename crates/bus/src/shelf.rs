@@ -40,6 +40,14 @@ impl Storage {
         Shelf::new(self.stream(KEYS_STREAM), "keys")
     }
 
+    /// The model agents that have been added on the dashboard, in the key-value bucket.
+    pub fn added_agents(&self) -> Shelf {
+        Shelf {
+            stream: self.stream(storage::BUCKET),
+            prefix: storage::ADDED_AGENTS.to_owned(),
+        }
+    }
+
     /// Who made each tool call. From now on the shelf keeps within `bounds`.
     pub async fn tool_loops(&self, bounds: Bounds) -> Result<Shelf, StorageError> {
         self.shelf(TOOL_LOOPS, bounds).await

@@ -10,7 +10,7 @@ use crate::{
     Bus, Chunks, Intake, Journal, Lease, Snapshots, StorageError, chunks, snapshots, subject,
 };
 
-/// The stream behind the key-value bucket `tenderbus`, which holds the shape and the leases.
+/// The stream behind the key-value bucket `tenderbus`: the shape, the leases and the added agents.
 pub(crate) const BUCKET: &str = "KV_tenderbus";
 pub(crate) const INTAKE: &str = "tenderbus_intake";
 pub(crate) const CHUNKS: &str = "tenderbus_chunks";
@@ -19,6 +19,7 @@ pub(crate) const KEYS_STREAM: &str = "tenderbus_keys";
 
 const KEYS: &str = "$KV.tenderbus";
 pub(crate) const SHAPE_KEY: &str = "$KV.tenderbus.shape";
+pub(crate) const ADDED_AGENTS: &str = "$KV.tenderbus.agents";
 
 /// Stands in place of the shape until a restore has finished.
 pub(crate) const RESTORING: &str = "restoring";

@@ -13,7 +13,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 use tower::ServiceExt;
 
-use crate::Context;
+use crate::{Connection, Context};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -22,6 +22,36 @@ pub fn client() -> reqwest::ClientBuilder {
     #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
+}
+
+/// The arguments of a service that people reach over HTTP.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Listener {
+    /// The operator's key [default: the api_key of DIR/connection.json]
+    #[arg(
+        long,
+        value_name = "KEY",
+        env = "TENDERBUS_API_KEY",
+        hide_env_values = true
+    )]
+    api_key: Option<String>,
+}
+
+impl Listener {
+    /// Gives the site its operator's key and, unless `--http` has named one, a port on loopback.
+    pub async fn open(self, context: &Context) -> io::Result<()> {
+        let key = match self.api_key {
+            Some(key) => key,
+            None => (Connection::read(&context.data_dir)?.unwrap_or_default()).api_key,
+        };
+        // No token matches an empty key, so with none `/metrics` stays shut.
+        context.site.guard(&key);
+        if context.site.url().is_none() {
+            Endpoints::serve("127.0.0.1:0", None).await?.attach(context);
+        }
+        Ok(())
+    }
 }
 
 /// Serves a process's health and metrics until the process ends.

@@ -1,5 +1,8 @@
 //! API keys: who a bearer token is, and what it may do. Only a token's hash is stored.
 
+mod allowance;
+pub mod grant;
+
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
@@ -8,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tenderbus_bus::{DEFAULT_ACCOUNT, Shelf, Storage, StorageError, subject};
 use tokio::sync::Mutex;
 
+pub use self::allowance::{Allowances, TooFast};
 use crate::{Site, private};
 
 const FORMAT: u32 = 1;
@@ -96,6 +100,11 @@ impl Keyring {
             known: RwLock::default(),
             position: Mutex::default(),
         }
+    }
+
+    /// The operator's key.
+    pub fn operator(&self) -> Arc<ApiKey> {
+        Arc::clone(&self.operator)
     }
 
     /// The key whose token this is, if any.

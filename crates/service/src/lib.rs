@@ -1,6 +1,7 @@
 //! What every tenderbus binary shares.
 
 pub mod access;
+pub mod added;
 pub mod broker;
 pub mod check;
 pub mod config;

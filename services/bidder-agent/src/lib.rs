@@ -1,5 +1,6 @@
 //! Runs the agents of a config: each bids, and does the tasks that it wins.
 
+mod added;
 mod agent;
 mod appraisal;
 mod brief;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, try_join_all};
 use tenderbus_client::bidder::{Instance, Settings};
+use tenderbus_core::settings::Mode;
+use tenderbus_service::access::User;
 use tenderbus_service::config::{AgentConfig, Config};
 use tenderbus_service::process::Runner;
 use tenderbus_service::workspace::Workspaces;
@@ -21,20 +24,36 @@ use tokio::task::JoinSet;
 
 use crate::agent::Agent;
 
-/// Runs the agents called `names`, or all if that is empty, until shutdown.
+/// Runs the agents called `names` until shutdown. If that is empty it runs all, and in a lasting
+/// market also those that are added on the dashboard.
 pub fn run(context: Context, names: &[String]) -> BoxFuture<'_, Result<(), Failure>> {
-    Box::pin(operate(context, names))
+    // The broker lets an agent's own user be no other agent.
+    let is_one_agent = matches!(context.bus.user().map(str::parse), Some(Ok(User::Agent(_))));
+    if !names.is_empty() || is_one_agent || context.mode != Mode::Service {
+        return Box::pin(operate(context, names));
+    }
+    let added = added::watch(context.clone(), site(&context.config));
+    Box::pin(async { tokio::try_join!(operate(context, names), added).map(drop) })
+}
+
+/// Runs only the agents that are added on the dashboard, until shutdown.
+pub fn run_added(context: Context) -> BoxFuture<'static, Result<(), Failure>> {
+    context.health.set_ready(true);
+    let site = site(&context.config);
+    Box::pin(added::watch(context, site))
+}
+
+async fn join(context: &Context, agent: Agent) -> Result<Instance<Agent>, tenderbus_bus::Error> {
+    let settings = Settings {
+        profile: agent.config.profile(),
+        slots: agent.config.slots,
+        grace: context.config.market.drain_grace.into(),
+    };
+    Instance::join(context.bus.clone(), settings, agent).await
 }
 
 async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
-    let join = |agent: Agent| {
-        let settings = Settings {
-            profile: agent.config.profile(),
-            slots: agent.config.slots,
-            grace: context.config.market.drain_grace.into(),
-        };
-        Instance::join(context.bus.clone(), settings, agent)
-    };
+    let join = |agent| join(&context, agent);
     let agents = agents(&context.config, names)?;
     let mut serving = JoinSet::new();
     for instance in try_join_all(agents.into_iter().map(join)).await? {
@@ -54,6 +73,16 @@ pub fn check(config: &Config, names: &[String]) -> Result<(), Failure> {
     agents(config, names).map(drop)
 }
 
+fn site(config: &Config) -> Arc<command::Site> {
+    let runner = Runner::new(config);
+    Arc::new(command::Site {
+        home: config.folder.clone(),
+        delegation: delegation::Delegation::default(),
+        workspaces: Workspaces::new(config, runner.clone()),
+        runner,
+    })
+}
+
 fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
     let known: Vec<_> = config.agents.iter().map(|it| it.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
@@ -62,13 +91,7 @@ fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
             "{path} has no agent {name:?}; it has {known}"
         )));
     }
-    let runner = Runner::new(config);
-    let site = Arc::new(command::Site {
-        home: config.folder.clone(),
-        delegation: delegation::Delegation::default(),
-        workspaces: Workspaces::new(config, runner.clone()),
-        runner,
-    });
+    let site = site(config);
     let is_chosen = |agent: &&AgentConfig| names.is_empty() || names.contains(&agent.name);
     let build = |agent: &AgentConfig| {
         let named = |problem| Failure::bad_input(format!("agent {:?}: {problem}", agent.name));

@@ -7,6 +7,9 @@ struct Selection {
     /// An agent of the config to run; repeat it for more [default: all]
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
+    /// Run only the agents that are added on the dashboard
+    #[arg(long, conflicts_with = "agents")]
+    added: bool,
 }
 
 fn main() -> ExitCode {
@@ -14,6 +17,9 @@ fn main() -> ExitCode {
         env!("CARGO_BIN_NAME"),
         env!("CARGO_PKG_DESCRIPTION"),
         async |context, selection: Selection| {
+            if selection.added {
+                return tenderbus_bidder_agent::run_added(context).await;
+            }
             context.config.require_agents()?;
             tenderbus_bidder_agent::run(context, &selection.agents).await
         },

@@ -1,8 +1,7 @@
 //! Who is let in: a key, its rate, and room for the request and its body.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{BodyDataStream, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
@@ -12,7 +11,7 @@ use tenderbus_client::Client;
 use tenderbus_proto::limits::MAX_BODY;
 use tenderbus_service::config::GatewayConfig;
 use tenderbus_service::http::bearer;
-use tenderbus_service::keys::{ApiKey, Keyring};
+use tenderbus_service::keys::{Allowances, ApiKey, Keyring};
 use tenderbus_service::trace;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
@@ -21,7 +20,6 @@ use crate::Gateway;
 use crate::accounts::Account;
 use crate::error::{Error, Result};
 
-const MINUTE: Duration = Duration::from_secs(60);
 /// How long a refused body is read and thrown away. Many clients look for the response only once
 /// they have sent everything, and would see a broken connection in its place.
 const LINGER: Duration = Duration::from_secs(5);
@@ -34,8 +32,7 @@ pub struct Door {
     bounds: GatewayConfig,
     requests: Arc<Semaphore>,
     bytes: Arc<Semaphore>,
-    /// By key: when its allowance will be whole again.
-    refilled_at: Mutex<HashMap<String, Instant>>,
+    allowances: Allowances,
 }
 
 /// A request that has been let in. It has its room until this is dropped.
@@ -62,7 +59,7 @@ impl Door {
             bounds,
             requests: Semaphore::new(bounds.max_requests as usize).into(),
             bytes: Semaphore::new(bounds.max_request_bytes as usize).into(),
-            refilled_at: Mutex::default(),
+            allowances: Allowances::default(),
         }
     }
 
@@ -84,22 +81,9 @@ impl Door {
         key.ok_or_else(|| refuse("the API key is wrong, or has been revoked"))
     }
 
-    /// A key may use a minute's requests at once, and earns them back evenly.
     fn pace(&self, key: &ApiKey) -> Result<()> {
-        let Some(rpm) = key.rpm else { return Ok(()) };
-        let now = Instant::now();
-        let mut keys = self
-            .refilled_at
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let refilled_at = keys.entry(key.name.clone()).or_insert(now);
-        let next = now.max(*refilled_at) + MINUTE / rpm.max(1);
-        if next > now + MINUTE {
-            let message = format!("this key is limited to {rpm} requests a minute");
-            return Err(Error::slow_down(next - (now + MINUTE), message));
-        }
-        *refilled_at = next;
-        Ok(())
+        let spent = self.allowances.spend(key);
+        spent.map_err(|it| Error::slow_down(it.wait, it.to_string()))
     }
 }
 

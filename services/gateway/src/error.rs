@@ -176,6 +176,12 @@ impl From<tenderbus_client::Error> for Error {
     }
 }
 
+impl From<crate::grant::Forbidden> for Error {
+    fn from(why: crate::grant::Forbidden) -> Self {
+        Self::forbidden(why)
+    }
+}
+
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         Self::invalid(fault)

@@ -7,7 +7,6 @@
 mod accounts;
 mod door;
 mod error;
-mod grant;
 mod market;
 mod metrics;
 mod openai;
@@ -19,7 +18,7 @@ use axum::Router;
 use futures::future::BoxFuture;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tenderbus_bus::Storage;
-use tenderbus_service::keys::Keyring;
+use tenderbus_service::keys::{Keyring, grant};
 use tenderbus_service::{Context, Failure};
 
 use crate::accounts::Accounts;

@@ -32,6 +32,8 @@ pub(super) enum Kind {
     Announced = 8,
     /// An API key, a tool call or a part of a stored response, with its `subject`.
     Shelved = 9,
+    /// The record of an added agent, with its `subject`.
+    AddedAgent = 10,
 }
 
 #[derive(Clone, Message)]

@@ -193,6 +193,7 @@ async fn store(
         Kind::Reputation => storage.checkpoints(shard).save(snapshot(payload)).await?,
         Kind::Announced => storage.announced(shard).save(snapshot(payload)).await?,
         Kind::Chunk => drop(storage.stream(CHUNKS).put(&subject, payload).await?),
+        Kind::AddedAgent => drop(storage.stream(BUCKET).put(&subject, payload).await?),
         Kind::Shelved => {
             let name = shelf::name_in(&subject).ok_or(BackupError::Foreign)?;
             let shelf = storage.stream(&shelf::stream_name(name));

@@ -13,7 +13,7 @@ use tenderbus_proto::{Entry, SnapshotPart};
 use super::archive::{Kind, Record, Writer};
 use super::{BackupError, Contents};
 use crate::shelf::{self, GATEWAY_SHELVES};
-use crate::storage::{CHUNKS, INTAKE, KEYS_STREAM, journal_name};
+use crate::storage::{ADDED_AGENTS, BUCKET, CHUNKS, INTAKE, KEYS_STREAM, journal_name};
 use crate::stream::Stream;
 use crate::{Snapshot, Storage, StorageError, intake, journal, subject};
 
@@ -40,6 +40,8 @@ pub async fn save(storage: &Storage, file: impl Write) -> Result<Contents, Backu
             copy_stream(&shelf, last, Kind::Shelved, &mut archive).await?;
         }
     }
+    let bucket = storage.stream(BUCKET);
+    copy_stream(&bucket, u64::MAX, Kind::AddedAgent, &mut archive).await?;
     // A chunk that is stored again moves to the end, so this reads to the end, wherever that gets to.
     copy_stream(&storage.stream(CHUNKS), u64::MAX, Kind::Chunk, &mut archive).await?;
     Ok(archive.finish()?)
@@ -51,9 +53,13 @@ async fn copy_stream(
     kind: Kind,
     archive: &mut Writer<impl Write>,
 ) -> Result<(), BackupError> {
+    let filter = match kind {
+        Kind::AddedAgent => format!("{ADDED_AGENTS}.>"),
+        _ => ">".to_owned(),
+    };
     let mut after = 0;
     while after < last
-        && let Some(stored) = stream.next_on(">", after).await?
+        && let Some(stored) = stream.next_on(&filter, after).await?
     {
         after = stored.sequence;
         // A sender may have left a wildcard in an account's name, and no fence can stand on that.

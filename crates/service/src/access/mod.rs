@@ -77,7 +77,7 @@ impl Roster {
             let name = utf8_percent_encode(&user.to_string(), UNSAFE_IN_URL).to_string();
             let url = self.url_at(user, nodes).unwrap_or_default();
             let mut variables = format!("TENDERBUS_NATS_URL={url}\n");
-            if *user == User::Gateway {
+            if matches!(user, User::Gateway | User::Dashboard) {
                 variables += &format!("TENDERBUS_API_KEY={}\n", self.api_key);
             }
             private::write(&environments.join(name + ".env"), &variables)?;

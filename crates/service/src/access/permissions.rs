@@ -40,10 +40,7 @@ pub(super) fn render(passwords: &BTreeMap<User, String>) -> String {
                 drop(accounts.insert(SYSTEM.into(), json!({ "users": [login(None)] })))
             }
             (_, None) => insiders.push(login(None)),
-            (
-                User::Solicitor | User::Reputation | User::Reviewer | User::Tally | User::Gateway,
-                Some(rights),
-            ) => {
+            (_, Some(rights)) if User::BUILT_IN.contains(user) => {
                 insiders.push(login(Some(
                     rights.permissions(&subject::inbox_prefix(&user.to_string())),
                 )));
@@ -109,6 +106,8 @@ fn rights(user: &User) -> Option<Rights> {
         User::Reviewer => Some(desk("reviewer")),
         User::Tally => Some(tally()),
         User::Gateway => Some(gateway()),
+        User::Dashboard => Some(dashboard()),
+        User::Added => Some(added()),
         User::Agent(name) => Some(agent(&subject::token(name))),
         User::Account(name) => Some(account(name)),
     }
@@ -223,6 +222,27 @@ fn gateway() -> Rights {
         "tenderbus_responses",
     ];
     (rights.sends).extend(streams.map(|stream| format!("$JS.API.STREAM.MSG.GET.{stream}")));
+    rights
+}
+
+fn dashboard() -> Rights {
+    Rights::new(
+        &[
+            subject::LOCATE,
+            "tenderbus.call.*.*",
+            "tenderbus.standings.*.*",
+            "$KV.tenderbus.agents.*",
+            "$JS.API.STREAM.MSG.GET.KV_tenderbus",
+            "$JS.API.STREAM.MSG.GET.tenderbus_keys",
+        ],
+        &[],
+    )
+}
+
+/// The names of added agents are not known beforehand, so this user may take any.
+fn added() -> Rights {
+    let mut rights = agent("*");
+    (rights.sends).push("$JS.API.STREAM.MSG.GET.KV_tenderbus".to_owned());
     rights
 }
 

@@ -23,6 +23,10 @@ pub enum User {
     Tally,
     /// The gateways.
     Gateway,
+    /// The dashboards.
+    Dashboard,
+    /// The bidder-agents that run the agents that were added on the dashboard.
+    Added,
     /// The instances of one agent.
     Agent(String),
     /// The clients of one account.
@@ -33,13 +37,13 @@ pub enum User {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{0:?} is not a user; write account.NAME or agent.NAME, with a name of 1 to {MAX_NAME} bytes, \
-     or one of admin, system, solicitor, reputation, reviewer, tally and gateway"
+     or one of admin, system, solicitor, reputation, reviewer, tally, gateway, dashboard and added"
 )]
 pub struct NoSuchUser(String);
 
 impl User {
     /// The users that every market has.
-    pub const BUILT_IN: [Self; 7] = [
+    pub const BUILT_IN: [Self; 9] = [
         Self::Admin,
         Self::System,
         Self::Solicitor,
@@ -47,6 +51,8 @@ impl User {
         Self::Reviewer,
         Self::Tally,
         Self::Gateway,
+        Self::Dashboard,
+        Self::Added,
     ];
 }
 
@@ -60,6 +66,8 @@ impl fmt::Display for User {
             Self::Reviewer => f.write_str("reviewer"),
             Self::Tally => f.write_str("tally"),
             Self::Gateway => f.write_str("gateway"),
+            Self::Dashboard => f.write_str("dashboard"),
+            Self::Added => f.write_str("added"),
             Self::Agent(name) => write!(f, "agent.{name}"),
             Self::Account(name) => write!(f, "account.{name}"),
         }

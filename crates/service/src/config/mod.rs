@@ -5,6 +5,7 @@
 mod agent;
 mod check;
 mod connector;
+mod dashboard;
 mod gateway;
 mod market;
 mod money;
@@ -28,6 +29,7 @@ use tenderbus_proto::Catalog;
 pub use self::agent::{AgentConfig, Bidding, Input};
 pub use self::check::CheckConfig;
 pub use self::connector::{ConnectorConfig, Server};
+pub use self::dashboard::DashboardConfig;
 pub use self::gateway::GatewayConfig;
 pub use self::market::MarketConfig;
 pub use self::schema::json_schema;
@@ -90,6 +92,8 @@ pub struct Config {
     pub webhook: Option<WebhookConfig>,
     /// The `[gateway]` table.
     pub gateway: GatewayConfig,
+    /// The `[dashboard]` table.
+    pub dashboard: DashboardConfig,
 }
 
 impl Default for Config {
@@ -106,6 +110,7 @@ impl Default for Config {
             tables: Tables::default(),
             webhook: None,
             gateway: GatewayConfig::default(),
+            dashboard: DashboardConfig::default(),
         }
     }
 }
@@ -147,6 +152,7 @@ impl Config {
         let market = root.table("market")?.as_ref().map(MarketConfig::read);
         let webhook = root.table("webhook")?.as_ref().map(WebhookConfig::read);
         let gateway = root.table("gateway")?.as_ref().map(GatewayConfig::read);
+        let dashboard = root.table("dashboard")?.as_ref().map(DashboardConfig::read);
         let connectors = root.named_tables("connector", connector::read)?;
         Ok(Self {
             path: path.into(),
@@ -160,6 +166,7 @@ impl Config {
             tables: money::read_tables(&root)?,
             webhook: webhook.transpose()?,
             gateway: gateway.transpose()?.unwrap_or_default(),
+            dashboard: dashboard.transpose()?.unwrap_or_default(),
         })
     }
 

@@ -21,6 +21,8 @@ pub struct File {
     check: BTreeMap<String, Check>,
     /// MCP servers whose tools a model agent may call, by name.
     connector: BTreeMap<String, Connector>,
+    /// How the dashboard is reached.
+    dashboard: Dashboard,
     /// The limits of the OpenAI-compatible gateway.
     gateway: Gateway,
     /// The market's settings, and defaults for the terms of its tasks.
@@ -262,6 +264,13 @@ pub struct Tables {
     settlement: Vec<[Cell; 6]>,
     /// Rows of a credit score and the dollars that are released without approval.
     ceiling: Vec<[Cell; 2]>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields, extend("required" = []))]
+pub struct Dashboard {
+    /// The host names that it answers to, besides localhost and IP addresses.
+    hosts: Vec<String>,
 }
 
 /// A budget.

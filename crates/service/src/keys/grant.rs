@@ -1,17 +1,27 @@
 //! What a key allows, laid over every task that comes with it, through whichever door.
 
 use tenderbus_proto::{Money, TaskSpec};
-use tenderbus_service::keys::ApiKey;
 
-use crate::error::{Error, Result};
+use super::ApiKey;
+
+/// A task asks for more than its key allows.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Forbidden(String);
+
+impl Forbidden {
+    fn new(why: impl Into<String>) -> Self {
+        Self(why.into())
+    }
+}
 
 /// Fills in the key's wallet, agents, value and `zdr`, or refuses a task that asks for more.
-pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
+pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<(), Forbidden> {
     if !is_limited(key) && key.value.is_none() {
         return Ok(());
     }
     if key.wallet.is_some() && !spec.parent.is_empty() {
-        return Err(Error::forbidden(
+        return Err(Forbidden::new(
             "a key with a wallet cannot spend a parent's budget",
         ));
     }
@@ -28,7 +38,7 @@ pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
             .filter(|payer| !payer.is_empty());
         let own = &*terms.payer.get_or_insert_with(|| wallet.clone());
         if of_steps.chain([own]).any(|payer| payer != wallet) {
-            return Err(Error::forbidden(format!(
+            return Err(Forbidden::new(format!(
                 "this key pays from the wallet {wallet:?} alone"
             )));
         }
@@ -43,12 +53,12 @@ pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
         .chain(voters)
         .find(|name| !name.is_empty() && !may_use(key, name));
     if let Some(name) = forbidden {
-        return Err(Error::forbidden(format!(
+        return Err(Forbidden::new(format!(
             "this key may not use the agent {name:?}"
         )));
     }
     if !key.agents.is_empty() && (spec.review.is_some() || spec.plan.is_some()) {
-        return Err(Error::forbidden(
+        return Err(Forbidden::new(
             "a key that is limited to some agents cannot ask for a review or a plan, which others may have a part in",
         ));
     }
@@ -60,6 +70,7 @@ pub fn apply(key: &ApiKey, spec: &mut TaskSpec) -> Result<()> {
     Ok(())
 }
 
+/// Whether the key may give work to that agent.
 pub fn may_use(key: &ApiKey, agent: &str) -> bool {
     key.agents.is_empty() || key.agents.iter().any(|allowed| allowed == agent)
 }
