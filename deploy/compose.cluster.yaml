@@ -1,5 +1,5 @@
 # Laid over compose.yaml: three broker nodes, every stream on all three, and two of every service
-# but the gateway, which has a port on the host.
+# but the gateway and the dashboard, which have ports on the host.
 # Start it with `make up STACK=cluster`.
 
 x-node: &node
@@ -54,6 +54,7 @@ services:
   reviewer: *two
   tally: *two
   reputation: *two
+  added: *two
   echo: *two
   calculator: *two
   worker: *two

@@ -67,6 +67,19 @@ services:
     env_file: ${TENDERBUS_DATA:-../.tenderbus}/access/env/gateway.env
     ports: ["127.0.0.1:${TENDERBUS_API_PORT:-8080}:9464"]
 
+  dashboard:
+    <<: *service
+    command: [tenderbus-dashboard]
+    env_file: ${TENDERBUS_DATA:-../.tenderbus}/access/env/dashboard.env
+    ports: ["127.0.0.1:${TENDERBUS_DASHBOARD_PORT:-8081}:9464"]
+
+  # Runs the model agents that are added on the dashboard. Give it, under `environment`, the key
+  # of each agent whose server they may share.
+  added:
+    <<: *service
+    command: [tenderbus-bidder-agent, --added]
+    env_file: ${TENDERBUS_DATA:-../.tenderbus}/access/env/added.env
+
   # One service for each agent, so that each has only its own credentials and scales by itself.
   echo:
     <<: *service

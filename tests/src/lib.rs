@@ -10,6 +10,7 @@
 
 mod api;
 mod binaries;
+mod browser;
 mod history;
 mod plain;
 mod process;
@@ -21,6 +22,7 @@ mod waiting;
 
 pub use api::{Answer, Api};
 pub use binaries::{binary, python, repository};
+pub use browser::Browser;
 pub use history::History;
 pub use plain::plain_client;
 pub use process::{Finished, Process, Signal, is_alive, signal};

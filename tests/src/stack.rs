@@ -48,6 +48,7 @@ impl Stack {
             ("TENDERBUS_DATA", host.data().display().to_string()),
             ("TENDERBUS_PORT", port.to_string()),
             ("TENDERBUS_API_PORT", free_port().to_string()),
+            ("TENDERBUS_DASHBOARD_PORT", free_port().to_string()),
             ("TENDERBUS_PORT_2", free_port().to_string()),
             ("TENDERBUS_PORT_3", free_port().to_string()),
         ];

@@ -16,6 +16,7 @@ mod command_line;
 mod commands;
 mod containers;
 mod crashes;
+mod dashboard;
 mod examples;
 mod gateway;
 mod leases;

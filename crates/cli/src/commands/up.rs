@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use serde_json::json;
 use tenderbus_core::settings::Mode;
 use tenderbus_service::broker::BrokerError;
 use tenderbus_service::http::Endpoints;
@@ -16,7 +17,7 @@ pub struct Args {
     /// The broker's port on 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
-    /// Where to serve the API, health and metrics; port 0 picks a free one
+    /// Where to serve the dashboard, the API, health and metrics; port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
     http: String,
     /// Services to leave to other processes
@@ -91,9 +92,13 @@ async fn serve(app: &App, args: &Args, host: &Host) -> Outcome {
     connection.write(&app.options.data)?;
 
     let path = Connection::path(&app.options.data);
+    let link = (!args.without.contains(&Service::Dashboard))
+        .then(|| tenderbus_dashboard::sign_in_link(&host.context().site));
     if app.json {
-        Output::new()
-            .json(&serde_json::json!({ "connection": path, "http_url": endpoints.url() }))?;
+        let url = endpoints.url();
+        let mut output = Output::new();
+        output.json(&json!({ "connection": path, "http_url": url, "sign_in_url": link }))?;
+        output.flush()?;
     } else {
         let agents = counted(host.context().config.agents.len(), "agent");
         note(format_args!(
@@ -101,6 +106,9 @@ async fn serve(app: &App, args: &Args, host: &Host) -> Outcome {
              Send it work with `tenderbus submit FILE`; stop it with Ctrl-C.",
             path.display()
         ));
+        if let Some(link) = link {
+            note(format_args!("Open the dashboard: {link}"));
+        }
     }
     Err(host.breakdown().await)
 }

@@ -89,8 +89,12 @@ impl Host {
         let (report, breakdowns) = mpsc::unbounded_channel();
         let is_wanted = |service: &Service| {
             wanted.contains(service)
-                && (*service != Service::Gateway || mode == Mode::Service)
-                && (*service != Service::BidderAgent || !context.config.agents.is_empty())
+                && match service {
+                    _ if mode == Mode::Service => true,
+                    Service::Gateway | Service::Dashboard => false,
+                    Service::BidderAgent => !context.config.agents.is_empty(),
+                    _ => true,
+                }
         };
         let spawn = |service: Service| {
             Hosted::spawn(service, context.for_service(service.name()), report.clone())

@@ -5,6 +5,7 @@ use tenderbus_service::{Context, Failure};
 /// One service, named as in `--without`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Service {
+    Dashboard,
     Gateway,
     BidderAgent,
     Reviewer,
@@ -15,7 +16,8 @@ pub enum Service {
 
 impl Service {
     /// In the order in which they stop: each needs those after it to finish its work.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
+        Self::Dashboard,
         Self::Gateway,
         Self::BidderAgent,
         Self::Reviewer,
@@ -26,6 +28,7 @@ impl Service {
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Dashboard => "dashboard",
             Self::Gateway => "gateway",
             Self::BidderAgent => "bidder-agent",
             Self::Reviewer => "reviewer",
@@ -37,6 +40,7 @@ impl Service {
 
     pub async fn run(self, context: Context) -> Result<(), Failure> {
         match self {
+            Self::Dashboard => tenderbus_dashboard::run(context).await,
             Self::Gateway => tenderbus_gateway::run(context).await,
             Self::BidderAgent => Ok(tenderbus_bidder_agent::run(context, &[]).await?),
             Self::Reviewer => Ok(tenderbus_reviewer::run(context).await?),

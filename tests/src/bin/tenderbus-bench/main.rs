@@ -4,6 +4,7 @@
 
 mod celery;
 mod commands;
+mod dashboard;
 mod doors;
 mod echo;
 mod figure;
@@ -21,7 +22,15 @@ use std::error::Error;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const PARTS: [&str; 6] = ["doors", "publish", "commands", "scale", "growth", "gateway"];
+const PARTS: [&str; 7] = [
+    "doors",
+    "publish",
+    "commands",
+    "scale",
+    "growth",
+    "gateway",
+    "dashboard",
+];
 
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -40,6 +49,7 @@ async fn main() -> Outcome<()> {
             "scale" => scale::measure().await?,
             "growth" => growth::measure().await?,
             "gateway" => gateway::compare().await?,
+            part if part.starts_with("dashboard") => dashboard::measure(part).await?,
             _ => return Err(format!("the parts are {}", PARTS.join(", ")).into()),
         }
     }

@@ -14,8 +14,8 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 pub(super) use self::tables::{
-    Agent, Check, Connector, File, Gateway, Market, Pointers, Price, Tables, Wallet, Webhook,
-    Workspace,
+    Agent, Check, Connector, Dashboard, File, Gateway, Market, Pointers, Price, Tables, Wallet,
+    Webhook, Workspace,
 };
 
 /// The JSON Schema of `tenderbus.toml`, in draft 7, which editors know best.

@@ -1,0 +1,164 @@
+//! The dashboard on a market with a long past: how long each page takes, and what an open tab
+//! costs in throughput.
+
+use std::time::{Duration, Instant};
+
+use reqwest::Method;
+use serde_json::json;
+use tenderbus_client::{Client, News, Submission};
+use tenderbus_proto::{Check, TaskSpec};
+use tenderbus_tests::{Api, Sandbox};
+
+use crate::Outcome;
+
+const FINISHED_TASKS: usize = 1_000_000;
+/// Pairs of runs, with a tab and without. Each run does a fifth as many tasks as there were.
+const PAIRS: usize = 8;
+const LOADS_OF_A_PAGE: usize = 5;
+
+/// Those that name a task name one from before all the rest.
+const PAGES: [&str; 18] = [
+    "/",
+    "/tasks",
+    "/tasks?q=old",
+    "/tasks?q=absent",
+    "/tasks?state=failed",
+    "/tasks?kind=plan",
+    "/task?id=old",
+    "/task?id=old&alpha=9",
+    "/task?id=plan",
+    "/task?id=vote",
+    "/auction",
+    "/agents",
+    "/agents/add",
+    "/plans",
+    "/plans/new?template=market-entry",
+    "/votes",
+    "/inbox",
+    "/risk",
+];
+
+/// Prints the figures. The part `dashboard=N` has N finished tasks in place of a million.
+pub async fn measure(part: &str) -> Outcome<()> {
+    let size = part.split_once('=').map(|(_, size)| size.parse());
+    let tasks = size.unwrap_or(Ok(FINISHED_TASKS))?;
+    let agent = |number| {
+        format!(
+            "[[agent]]\nname = 'echo-{number}'\ndomains = ['*']\necho = true\nslots = 1024\n\
+             price = {{ task = 0.00{number} }}\n"
+        )
+    };
+    let sandbox = Sandbox::new(&(1..=3).map(agent).collect::<String>());
+    let _up = sandbox.up(&[]).await;
+    let api = sandbox.api().await;
+    let client = Client::connect(sandbox.bus().await, "default").await?;
+    begin_history(&api).await;
+    work(&client, "past", tasks).await?;
+
+    println!(
+        "Milliseconds for each page with {tasks} finished tasks; the slowest of {LOADS_OF_A_PAGE} loads."
+    );
+    for path in PAGES {
+        let mut slowest = Duration::ZERO;
+        for _ in 0..LOADS_OF_A_PAGE {
+            let started = Instant::now();
+            api.get(path).await.is(200);
+            slowest = slowest.max(started.elapsed());
+        }
+        println!("{path:<42}{:>9.1}", slowest.as_secs_f64() * 1e3);
+    }
+    compare(&api, &client, tasks.div_ceil(5)).await
+}
+
+async fn begin_history(api: &Api) {
+    let step = |name: &str| json!({"name": name, "domain": "text", "amount": 1, "title": name});
+    for task in [
+        json!({"id": "old", "prompt": "p", "equals": "p"}),
+        json!({"id": "held", "prompt": "p", "auto_approve": false}),
+        json!({"id": "plan", "plan": "P", "budget": 2, "steps": [step("a"), step("b")]}),
+        json!({"id": "vote", "vote": "V", "options": ["x", "y"], "voters": ["echo-1", "echo-2"]}),
+    ] {
+        api.post("/v1/tasks?wait=true", task).await.is(200);
+    }
+}
+
+async fn compare(api: &Api, client: &Client, tasks: usize) -> Outcome<()> {
+    println!("Tasks a second in runs of {tasks}, without a tab and with one on the front page.");
+    let mut costs = Vec::new();
+    for pair in 0..PAIRS {
+        let (without, with) = (format!("without-{pair}"), format!("with-{pair}"));
+        let (alone, watched) = (
+            work(client, &without, tasks),
+            watched(api, client, &with, tasks),
+        );
+        // The market slows as it grows, so each kind goes first as often as the other.
+        let (alone, (watched, events)) = if pair % 2 == 0 {
+            (alone.await?, watched.await?)
+        } else {
+            let watched = watched.await?;
+            (alone.await?, watched)
+        };
+        println!("{alone:>9.0}{watched:>9.0}  ({events} updates)");
+        costs.push(100.0 * (1.0 - watched / alone));
+    }
+    costs.sort_by(f64::total_cmp);
+    if let ([least, .., most], Some([low, high])) = (&*costs, costs.get(PAIRS / 2 - 1..=PAIRS / 2))
+    {
+        let median = low.midpoint(*high);
+        println!(
+            "An open tab costs {median:.1}%: the median of {PAIRS} pairs, from {least:.1}% to {most:.1}%."
+        );
+    }
+    Ok(())
+}
+
+/// The rate of [`work`] while a tab follows the front page, and how many updates the tab got.
+async fn watched(api: &Api, client: &Client, batch: &str, tasks: usize) -> Outcome<(f64, usize)> {
+    let tab = api
+        .request(Method::GET, "/")
+        .header("accept", "text/event-stream");
+    let (mut stream, mut events) = (tab.send().await?.error_for_status()?, 0);
+    let reading = async {
+        while let Ok(Some(chunk)) = stream.chunk().await {
+            events += String::from_utf8_lossy(&chunk).matches("\ndata:").count();
+        }
+    };
+    let rate = tokio::select! {
+        rate = work(client, batch, tasks) => rate?,
+        () = reading => return Err("the tab's stream has ended".into()),
+    };
+    Ok((rate, events))
+}
+
+/// Has that many checked tasks done, and returns how many that was a second.
+async fn work(client: &Client, batch: &str, count: usize) -> Outcome<f64> {
+    let task = |number| {
+        let prompt = format!("task {number}");
+        TaskSpec {
+            id: format!("t{number}"),
+            check: Some(Check {
+                equals: Some(prompt.as_str().into()),
+                ..Check::default()
+            }),
+            ..TaskSpec::new(prompt)
+        }
+    };
+    let submission = Submission {
+        batch: batch.into(),
+        tasks: (0..count).map(task).collect(),
+        wait: true,
+        ..Submission::default()
+    };
+    let (started, mut verified) = (Instant::now(), 0);
+    let mut updates = client.submit_all(submission);
+    while let Some(arrived) = updates.next().await {
+        let news = arrived?.into_iter().map(|update| update.news);
+        verified += news
+            .filter(|it| matches!(it, News::Settled(task) if task.verified))
+            .count();
+    }
+    if verified != count {
+        return Err(format!("only {verified} of {count} tasks were verified").into());
+    }
+    Ok(count as f64 / started.elapsed().as_secs_f64())
+}
