@@ -5,9 +5,12 @@ const RETRY_MS = 2000;
 const SLIDE_MS = 60;
 let source, timer;
 
+// A form's `id` property is its field of that name, if it has one.
+const idOf = (node) => node.getAttribute?.("id");
+
 // Changes `old` to match `fresh` in place, so that focus, selection and typed text survive.
 function morph(old, fresh) {
-  if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
+  if (old.nodeName !== fresh.nodeName || idOf(old) !== idOf(fresh)) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;

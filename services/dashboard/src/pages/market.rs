@@ -91,6 +91,7 @@ fn flow(overview: &Overview) -> Markup {
 /// One figure, and its recent past.
 struct Tile {
     name: &'static str,
+    tone: &'static str,
     figure: String,
     detail: String,
     points: Vec<(f64, f64)>,
@@ -110,7 +111,7 @@ fn charts(overview: &Overview, samples: &[Sample]) -> Markup {
     html! {
         div.tiles {
             @for tile in tiles(overview, samples, &place) {
-                section.card.tile {
+                section class={ "card tile " (tile.tone) } {
                     h2 { (tile.name) }
                     strong { (tile.figure) }
                     small { (tile.detail) }
@@ -139,10 +140,11 @@ fn tiles(overview: &Overview, samples: &[Sample], place: &dyn Fn(&Sample) -> f64
     let peak = rates.iter().map(|it| it.1).fold(0.0, f64::max);
     let lately = samples.iter().rev().take(RATE_SAMPLES + 1).next_back();
     let lately = lately.zip(samples.last()).map_or(0.0, |(a, b)| rate(a, b));
-    let (saving, saving_detail) = saving(activity);
+    let (tone, saving, saving_detail) = saving(activity);
     [
         Tile {
             name: "Throughput",
+            tone: "busy",
             figure: format!("{}/s", per_second(lately)),
             detail: format!("tasks ended; peak {}/s", per_second(peak)),
             points: rates,
@@ -150,6 +152,7 @@ fn tiles(overview: &Overview, samples: &[Sample], place: &dyn Fn(&Sample) -> f64
         },
         Tile {
             name: "Backlog",
+            tone: "busy",
             figure: count(totals.queued + totals.working + totals.reviewing),
             detail: "waiting or under way".into(),
             points: series(|it| it.backlog as f64).collect(),
@@ -157,6 +160,7 @@ fn tiles(overview: &Overview, samples: &[Sample], place: &dyn Fn(&Sample) -> f64
         },
         Tile {
             name: "Spend",
+            tone: "busy",
             figure: money(totals.spent),
             detail: format!("{} more is set aside", money(totals.reserved)),
             points: series(|it| it.spent.dollars()).collect(),
@@ -164,6 +168,7 @@ fn tiles(overview: &Overview, samples: &[Sample], place: &dyn Fn(&Sample) -> f64
         },
         Tile {
             name: "Verified",
+            tone: "good",
             figure: share(activity.verified, activity.results),
             detail: format!(
                 "{} of {}",
@@ -175,6 +180,7 @@ fn tiles(overview: &Overview, samples: &[Sample], place: &dyn Fn(&Sample) -> f64
         },
         Tile {
             name: "Saving on verified work",
+            tone,
             figure: saving,
             detail: saving_detail,
             points: series(|it| it.saved.dollars()).collect(),
@@ -195,12 +201,15 @@ fn per_second(rate: f64) -> String {
     }
 }
 
-fn saving(activity: &Activity) -> (String, String) {
+fn saving(activity: &Activity) -> (&'static str, String, String) {
     let (paid, dearest) = (activity.paid, activity.at_dearest);
     if dearest <= Money::ZERO {
-        return ("–".into(), "no priced, verified work yet".into());
+        return ("idle", "–".into(), "no priced, verified work yet".into());
     }
-    let sign = if paid > dearest { "−" } else { "" };
+    let (tone, sign) = match paid > dearest {
+        true => ("bad", "−"),
+        false => ("good", ""),
+    };
     let difference = (dearest - paid).nanos().unsigned_abs();
     let share = share(difference, dearest.nanos().unsigned_abs());
     let detail = format!(
@@ -208,5 +217,5 @@ fn saving(activity: &Activity) -> (String, String) {
         money(paid),
         money(dearest)
     );
-    (format!("{sign}{share}"), detail)
+    (tone, format!("{sign}{share}"), detail)
 }
