@@ -18,6 +18,25 @@ async fn online(api: &Api) -> Vec<Value> {
     online.map(|agent| agent["name"].clone()).collect()
 }
 
+async fn store_what_no_form_would(sandbox: &Sandbox, url: &str) {
+    let bucket = Storage::open(&sandbox.bus().await)
+        .await
+        .unwrap()
+        .added_agents();
+    for (name, key, value) in [
+        ("command", "command", json!(["true"])),
+        ("leak", "api_key_env", json!("KEY")),
+        ("both", "server", json!({"like": "paid", "url": url})),
+        ("paid", "slots", json!(2)),
+    ] {
+        let mut agent = json!({"name": name, "domains": ["*"], "model": "m", "slots": 1,
+            "server": {"url": url}, "price": [1, 1]});
+        agent[key] = value;
+        let record = json!({"format": 1, "name": name, "agent": agent});
+        bucket.put(name, record.to_string().into()).await.unwrap();
+    }
+}
+
 #[tokio::test]
 async fn neither_a_form_nor_a_record_can_run_a_command_or_send_a_key_elsewhere() {
     let [ours, theirs] = [(); 2].map(|()| Provider::start(|_| Reply::says("done")));
@@ -57,26 +76,7 @@ async fn neither_a_form_nor_a_record_can_run_a_command_or_send_a_key_elsewhere()
     add("keyless", &[("url", theirs.url())]).await.is(409);
     page_with(&pages, "/agents", "with <code>KEY</code> set").await;
 
-    let bucket = Storage::open(&sandbox.bus().await)
-        .await
-        .unwrap()
-        .added_agents();
-    for (name, key, value) in [
-        ("command", "command", json!(["true"])),
-        ("leak", "api_key_env", json!("KEY")),
-        (
-            "both",
-            "server",
-            json!({"like": "paid", "url": theirs.url()}),
-        ),
-        ("paid", "slots", json!(2)),
-    ] {
-        let mut agent = json!({"name": name, "domains": ["*"], "model": "m", "slots": 1,
-            "server": {"url": theirs.url()}, "price": [1, 1]});
-        agent[key] = value;
-        let record = json!({"format": 1, "name": name, "agent": agent});
-        bucket.put(name, record.to_string().into()).await.unwrap();
-    }
+    store_what_no_form_would(&sandbox, theirs.url()).await;
     let arguments = ["--added", "--nats", &login(&sandbox, "added").await];
     let mut command = sandbox.command("tenderbus-bidder-agent", &arguments);
     let bidder = Process::start(command.env("KEY", "sesame"));

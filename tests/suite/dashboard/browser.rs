@@ -154,18 +154,22 @@ async fn a_plan_is_drafted_confirmed_and_followed_to_its_end() {
     browser.sees("#plans", "Launch").await;
 }
 
-#[tokio::test]
-async fn held_work_is_approved_a_tie_is_decided_and_markup_stays_text() {
-    let markup = |place: &str| format!("</pre></textarea><i class=x>{place}</i>");
+const AUTHOR: &str = "<i class=x>author";
+
+fn markup(place: &str) -> String {
+    format!("</pre></textarea><i class=x>{place}</i>")
+}
+
+/// An author, its critic and two voters who disagree, all of whom write markup.
+fn agents_of_markup() -> String {
     let ballot = |option: &str| {
         let ballot = json!({"vote": option, "statement": markup("dissent")});
         format!("echo \"{}\"", ballot.to_string().replace('"', "\\\""))
     };
-    let author = "<i class=x>author";
     let escrowed = "pay = 'on_approval'\nprice = { task = 2 }";
-    let config = [
+    [
         agent(
-            author,
+            AUTHOR,
             "text",
             &format!("echo \"{}\"", markup("output")),
             escrowed,
@@ -178,8 +182,13 @@ async fn held_work_is_approved_a_tie_is_decided_and_markup_stays_text() {
         ),
         agent("left", "vote", &ballot("<i class=x>tea"), ""),
         agent("right", "vote", &ballot("coffee"), ""),
-    ];
-    let (_sandbox, _up, api) = market(&config.concat()).await;
+    ]
+    .concat()
+}
+
+#[tokio::test]
+async fn held_work_is_approved_a_tie_is_decided_and_markup_stays_text() {
+    let (_sandbox, _up, api) = market(&agents_of_markup()).await;
     let browser = Browser::signed_in(&api, "/").await;
     let id = "../<i class=x>id";
     let work = json!({"id": id, "prompt": markup("prompt"), "domain": "text", "review": true});
@@ -197,16 +206,16 @@ async fn held_work_is_approved_a_tie_is_decided_and_markup_stays_text() {
     };
     // These come by the event stream, and the later ones in the first HTML.
     browser.sees(".badge", "2").await;
-    stays_text(&[&markup("prompt"), author, id]).await;
+    stays_text(&[&markup("prompt"), AUTHOR, id]).await;
     browser.click("#tasks td a").await;
-    stays_text(&[&markup("output"), &markup("note"), author]).await;
+    stays_text(&[&markup("output"), &markup("note"), AUTHOR]).await;
     for (page, text) in [
         ("agents", "Pass rate"),
         ("risk", "Wallets"),
         ("auction", "Who can"),
     ] {
         browser.click(&format!("nav a[href='/{page}']")).await;
-        stays_text(&[text, author]).await;
+        stays_text(&[text, AUTHOR]).await;
     }
 
     browser.click("nav a[href='/inbox']").await;

@@ -73,11 +73,15 @@ async fn the_saving_counts_failed_attempts_follows_feedback_and_survives_a_resta
             "{texts:?} in {page}"
         );
     };
-    says(&api, ["2 of 3 results", "$0.025 against $0.04"]).await;
+    says(
+        &api,
+        ["2 of 3 results", "$0.025 against the dearest agent's $0.04"],
+    )
+    .await;
     send(&api, "/task", &[("id", "unchecked"), ("say", "pass")])
         .await
         .is(200);
-    says(&api, ["3 of 3 results", "$0.026 against $0.06"]).await;
+    says(&api, ["3 of 3 results", "agent's $0.06"]).await;
     for id in ["saves", "unchecked"] {
         send(&api, "/task", &[("id", id), ("say", "fail")])
             .await

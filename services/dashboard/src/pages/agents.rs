@@ -38,8 +38,8 @@ pub async fn show(viewer: Viewer, choice: Choice) -> Result<Page> {
     let is_unknown = |name: &String| !known.iter().any(|it| it.profile.name == *name);
     let domains = choice.agent.as_ref().map_or(DOMAINS_SHOWN, |_| usize::MAX);
 
-    let purpose = "Instances that share a name are one pool with one reputation, which it earns \
-                   from checked work alone.";
+    let purpose = "Who can bid, at what price, and how often their work has passed. Instances \
+                   that share a name are one pool, with one record.";
     let actions = html! {
         @if choice.agent.is_some() { a.button href="/agents" { "All agents" } }
         @if viewer.key.is_operator { a.button.primary href="/agents/add" { "Add an agent" } }

@@ -193,7 +193,7 @@ fn task_fields(viewer: &Viewer, order: &Order) -> Markup {
             label { "A good result" select name="check" {
                 @for (name, words) in CHECKS { option value=(name) selected[name == order.check] { (words) } }
             } }
-            (parts::input("This", "expected", &order.expected, "Leave it empty for no check"))
+            (parts::input("The text, pattern or criteria", "expected", &order.expected, "Leave it empty for no check"))
             (parts::input("Domain", "domain", &order.domain, domain::GENERAL))
             (parts::input("Spend at most, in dollars", "max_cost", &order.max_cost, "No limit"))
         }

@@ -52,7 +52,7 @@ impl Auctions {
             tbody { @for bid in &auction.bids { (row(bid, &board.winner, is_supposed)) } }
         };
         html! {
-            p.why role="status" { @if is_supposed { strong { "Had these weights been used: " } } (auction.why) }
+            p.why role="status" { (verdict(&auction, is_supposed)) }
             @if !auction.bids.is_empty() { div.bids { (parts::table("Bids", rows)) } }
             details.asides open[auction.bids.is_empty()] {
                 summary { "Each score term by term, and who was left out" }
@@ -103,6 +103,15 @@ impl Auctions {
                 }
             }
         }
+    }
+}
+
+fn verdict(auction: &Auction, is_supposed: bool) -> Markup {
+    let best = auction.bids.first().map_or("", |bid| &bid.agent);
+    let how = auction.why.strip_prefix(&format!("{best} won"));
+    match how.filter(|_| is_supposed) {
+        Some(how) => html! { "With these weights " strong { (best) } " would have won" (how) },
+        None => html! { (auction.why) },
     }
 }
 

@@ -213,7 +213,7 @@ fn saving(activity: &Activity) -> (&'static str, String, String) {
     let difference = (dearest - paid).nanos().unsigned_abs();
     let share = share(difference, dearest.nanos().unsigned_abs());
     let detail = format!(
-        "{} against {} at the dearest agent",
+        "{} against the dearest agent's {}",
         money(paid),
         money(dearest)
     );

@@ -56,7 +56,7 @@ fn template_link(name: &str, text: &str) -> Markup {
     let summary = text.lines().next().and_then(|it| it.strip_prefix("# "));
     let file = PlanFile::read(text).unwrap_or_default();
     html! {
-        a.option href={ "/plans/new?template=" (name) } { strong { (file.title()) } small { (summary.unwrap_or_default()) } }
+        a.option href={ "/plans/new?template=" (name) } { strong { (file.title()) } small { (summary.unwrap_or_default().replace('`', "")) } }
     }
 }
 

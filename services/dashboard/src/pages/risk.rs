@@ -191,10 +191,10 @@ fn earnings(overview: &Overview, standings: &Standings) -> Markup {
     let names: std::collections::BTreeSet<_> = known.chain(paid).collect();
     let content = html! {
         thead { tr { th { "Agent" } th.number { "Credit" } th.number { "Paid" } } }
-        tbody { @for name in names { (row(name)) } }
+        tbody { @for name in &names { (row(name)) } }
     };
     html! {
-        section.card.flush {
+        section.card.flush hidden[names.is_empty()] {
             header { div { h2 { "Agents' credit" } small { "From 300 to 1,099, by verified passes." } } }
             (parts::table("Agents' credit", content))
         }

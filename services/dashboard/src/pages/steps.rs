@@ -7,7 +7,7 @@ use tenderbus_core::domain;
 use tenderbus_core::plan::{Graph, step_id};
 use tenderbus_formats::plan::PlanReport;
 use tenderbus_formats::plan::draft::Commission;
-use tenderbus_proto::{Money, Plan, State, Step, StepKind, Target, Task};
+use tenderbus_proto::{Earmark, Money, Plan, State, Step, StepKind, Target, Task};
 
 use crate::error::Result;
 use crate::link;
@@ -23,6 +23,8 @@ pub struct Steps {
     /// A subcontract comes after its planner and its parts, and needs those.
     plan: Plan,
     tasks: BTreeMap<String, Task>,
+    /// The money that waits for each written step that has not started, and for its parts.
+    earmarks: BTreeMap<String, Earmark>,
     /// How the plan stands, once it has been confirmed.
     state: Option<State>,
 }
@@ -53,6 +55,7 @@ impl Steps {
             tasks: tasks
                 .map(|it| (PlanReport::name(&it).to_owned(), it))
                 .collect(),
+            earmarks: plan.run.clone().unwrap_or_default().earmarks,
             state: Some(plan.state()),
             ..Self::default()
         };
@@ -176,17 +179,17 @@ impl Steps {
         }
     }
 
-    /// What is left for a step that has not started, once its planner and its parts have theirs.
+    /// What waits for a step that has not started. A subcontract's parts have theirs first.
     fn reserve(&self, step: &Step) -> Money {
-        let is_own = |it: &&Step| {
-            let rest = it.name.strip_prefix(&step.name);
-            rest.is_some_and(|rest| rest.starts_with(['/', '.']))
+        let Some(earmark) = self.earmarks.get(&step.name) else {
+            return step.amount;
         };
-        let taken = |it: &Step| match self.tasks.get(&it.name) {
-            Some(task) => task.cost + task.held,
-            None => it.amount,
+        let is_waiting_part = |it: &&Step| {
+            let whole = it.name.split_once('/').map(|(whole, _)| whole);
+            whole == Some(&step.name) && !self.tasks.contains_key(&it.name)
         };
-        step.amount - self.plan.steps.iter().filter(is_own).map(taken).sum()
+        let parts = self.plan.steps.iter().filter(is_waiting_part);
+        earmark.amount - parts.map(|it| it.amount).sum()
     }
 }
 

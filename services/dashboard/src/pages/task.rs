@@ -110,6 +110,13 @@ async fn work(viewer: &Viewer, task: &Task, sliders: &Sliders) -> Result<Markup>
     Ok(html! {
         (stages::show(task, auctions.latest()))
         @if task.state() == State::Queued { (wait(viewer, task)) }
+        section.card.stack #result {
+            (texts)
+            @if task.output.is_none() && !task.is_relayed() { p.muted { "There is no result" @if !task.state().is_final() { " yet" } "." } }
+            @if task.is_relayed() { p.muted { "The market keeps neither the request nor its answer." } }
+            (terms(task))
+            (rulings::buttons(viewer, task, &link::task(task)))
+        }
         div.split {
             div.stack {
                 @for (place, attempt) in task.attempts.iter().enumerate() {
@@ -121,12 +128,6 @@ async fn work(viewer: &Viewer, task: &Task, sliders: &Sliders) -> Result<Markup>
                 }
                 @if !task.unfilled.is_empty() {
                     section.card.flush { header { h2 { "No winner" } } (auctions.table(task.attempts.len())) }
-                }
-                section.card.stack #result {
-                    (texts)
-                    @if task.is_relayed() { p.muted { "The market keeps neither the request nor its answer." } }
-                    (terms(task))
-                    (rulings::buttons(viewer, task, &link::task(task)))
                 }
             }
             (auctions.sliders(task))

@@ -25,7 +25,8 @@ pub async fn list(viewer: Viewer, _: Nothing) -> Result<Page> {
         section.card.flush {
             @if votes.is_empty() {
                 (parts::empty("No votes yet", html! {
-                    "Put " code { (EXAMPLE) } " in a file, with your own agents as voters, and send it with " code { "tenderbus submit vote.json" } "."
+                    "Name your own agents as voters in a file like this, and send it with " code { "tenderbus submit vote.json" } "."
+                    code.example { (EXAMPLE) }
                 }))
             } @else {
                 (parts::headlines("Question", votes, true))
@@ -36,11 +37,7 @@ pub async fn list(viewer: Viewer, _: Nothing) -> Result<Page> {
 }
 
 pub async fn show(viewer: &Viewer, task: &Task) -> Result<Markup> {
-    let is_in_heading = parts::title(task) == task.spec.prompt.text.trim();
-    let question = match is_in_heading {
-        true => html! {},
-        false => text::show(viewer, task, &[Part::Prompt]).await?,
-    };
+    let question = text::show(viewer, task, &[Part::Prompt]).await?;
     let Some(tally) = &task.tally else {
         return Ok(html! { section.card.stack { (question) (sealed(task)) } });
     };
@@ -59,7 +56,7 @@ pub async fn show(viewer: &Viewer, task: &Task) -> Result<Markup> {
                 @else if tally.dissents.is_empty() { p.muted { "No valid ballot spoke against the winner." } }
             }
         }
-        h2 { "Ballots, as they were cast" }
+        div { h2 { "Ballots, as they were cast" } small { "Each voter saw the options in another order, under labels of its own." } }
         div.cards #ballots {
             @for cast in &tally.ballots { (ballot(tally, cast, "")) }
             @if let Some(cast) = &tally.tie_break { (ballot(tally, cast, ", as moderator")) }

@@ -5,6 +5,7 @@ use tenderbus_proto::limits::clip;
 use tenderbus_proto::{Body, Task};
 
 use super::figures;
+use super::parts::title;
 use crate::error::Result;
 use crate::link;
 use crate::viewer::Viewer;
@@ -38,11 +39,13 @@ impl Part {
     }
 }
 
-/// Those of the parts that the task has, each under its name.
+/// Those of the parts that the task has, each under its name. A prompt that is its own title is
+/// not repeated.
 pub async fn show(viewer: &Viewer, task: &Task, parts: &[Part]) -> Result<Markup> {
     let mut blocks = Vec::new();
     for &part in parts {
-        if let Some(body) = part.of(task) {
+        let is_title = |it: &Body| matches!(part, Part::Prompt) && it.text.trim() == title(task);
+        if let Some(body) = part.of(task).filter(|it| !is_title(it)) {
             blocks.push(block(task, part, body.size(), start(viewer, body).await?));
         }
     }
@@ -57,7 +60,7 @@ pub async fn start(viewer: &Viewer, body: &Body) -> Result<String> {
 }
 
 fn block(task: &Task, part: Part, size: u64, text: String) -> Markup {
-    let (name, title) = part.names();
+    let (name, label) = part.names();
     let named = [
         ("id", &*task.spec.id),
         ("batch", &task.batch),
@@ -65,7 +68,7 @@ fn block(task: &Task, part: Part, size: u64, text: String) -> Markup {
     ];
     html! {
         div.text {
-            h3 { (title) }
+            h3 { (label) }
             pre class=(name) tabindex="0" { (clip(text, SHOWN_BYTES)) }
             @if size > SHOWN_BYTES as u64 {
                 a href=(link::to("/text", &named)) { "Read all " (figures::counted(size, "byte")) }
