@@ -113,14 +113,15 @@ lint: venv ## Check formatting, clippy, ruff and mypy
 	cargo clippy $(DEBUG) --all-targets -- --deny warnings
 	$(VENV)/bin/ruff check --cache-dir target/ruff .
 	$(VENV)/bin/ruff format --cache-dir target/ruff --check .
-	git ls-files '*.py' | xargs -r -n 1 $(VENV)/bin/mypy --strict --cache-dir target/mypy
+	git ls-files '*.py' ':!python/src' | xargs -r -n 1 $(VENV)/bin/mypy --strict --cache-dir target/mypy
+	$(VENV)/bin/mypy --config-file python/pyproject.toml --cache-dir target/mypy-package python/src
 
 tools: ## Put nats-server in target/tools, unless a new enough one is on PATH
 	@scripts/get-nats-server target/tools
 
 venv: $(VENV)/ready ## Put the Python packages that the tests use in target/venv
 
-$(VENV)/ready: tests/requirements.txt
+$(VENV)/ready: tests/requirements.txt python/pyproject.toml $(wildcard python/*.py python/src/tenderbus/*.py proto/tenderbus/v1/*)
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $< ./python
 	@touch $@

@@ -11,8 +11,9 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The path of a binary such as `tenderbus-solicitor`. Cargo does not build other packages'
-/// binaries for a test, so this does, unless `TENDERBUS_BIN_DIR` names a folder that has them.
+/// The path of a binary such as `tenderbus-solicitor` or `examples/shouter`. Cargo does not build
+/// other packages' binaries for a test, so this does, unless `TENDERBUS_BIN_DIR` names a folder
+/// that has them.
 pub fn binary(name: &str) -> PathBuf {
     static BUILT: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if let Some(folder) = env::var_os("TENDERBUS_BIN_DIR") {
@@ -45,8 +46,13 @@ fn target_folder() -> PathBuf {
 
 fn build(name: &str) {
     let mut cargo = Command::new(env!("CARGO"));
+    let target = match name.strip_prefix("examples/") {
+        Some(example) => ["--example", example],
+        None => ["--bin", name],
+    };
     cargo
-        .args(["build", "--quiet", "--workspace", "--bin", name])
+        .args(["build", "--quiet", "--workspace"])
+        .args(target)
         .current_dir(repository());
     // Some build scripts watch the variables that cargo sets for a test, and would run again.
     for (key, _) in env::vars_os() {

@@ -1,11 +1,11 @@
 //! The tenderbus SDK: submit tasks and wait for them with a [`Client`], or write a [`bidder`].
 //!
 //! ```no_run
-//! # async fn example(bus: tenderbus_bus::Bus) -> Result<(), tenderbus_client::Error> {
-//! use tenderbus_client::Client;
-//! use tenderbus_proto::TaskSpec;
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! use tenderbus_client::proto::TaskSpec;
+//! use tenderbus_client::{Client, find_market};
 //!
-//! let client = Client::connect(bus, "default").await?;
+//! let client = Client::connect(find_market().await?, "default").await?;
 //! let task = client.run(TaskSpec::new("What is 17 * 3?")).await?;
 //! if let Some(output) = &task.output {
 //!     println!("{}", client.text(output).await?);
@@ -20,6 +20,7 @@ mod client;
 mod courier;
 pub mod errands;
 mod error;
+mod find;
 mod line;
 mod pages;
 mod request;
@@ -27,5 +28,7 @@ mod submission;
 
 pub use client::Client;
 pub use error::Error;
+pub use find::find_market;
 pub use pages::Pages;
 pub use submission::{News, Submission, Update, Updates};
+pub use {tenderbus_bus as bus, tenderbus_proto as proto};

@@ -1,29 +1,10 @@
-//! Writing a bidder: implement [`Bidder`], and hand it to [`Instance::serve`].
+//! Writing a bidder: implement [`Bidder`], and hand it to [`run`] or to an [`Instance`].
 //!
 //! The instance speaks the protocol: heartbeats, slots, leases, repeated messages, large bodies and
 //! draining. The bidder says what it offers, and does the work.
 //!
 //! ```no_run
-//! use tenderbus_client::bidder::{Bidder, Instance, Job, Meter, Outcome, Settings};
-//! use tenderbus_proto::{Lot, Offer, Profile};
-//!
-//! struct Shouter;
-//!
-//! impl Bidder for Shouter {
-//!     fn offer(&self, _: &Lot) -> Result<Offer, String> {
-//!         Ok(Offer { confidence: 1.0, ..Offer::default() })
-//!     }
-//!
-//!     async fn work(&self, job: Job, _: &mut Meter) -> Outcome {
-//!         Ok(job.prompt.to_uppercase().into())
-//!     }
-//! }
-//!
-//! # async fn serve(bus: tenderbus_bus::Bus) -> Result<(), tenderbus_bus::Error> {
-//! let profile = Profile { name: "shouter".into(), domains: vec!["text".into()], ..Profile::default() };
-//! let instance = Instance::join(bus, Settings::new(profile), Shouter).await?;
-//! instance.serve(async { drop(tokio::signal::ctrl_c().await) }).await
-//! # }
+#![doc = include_str!("../../examples/shouter.rs")]
 //! ```
 
 mod appraisal;
@@ -34,6 +15,7 @@ mod job;
 mod meter;
 mod outbox;
 mod relay;
+mod standalone;
 
 use std::time::Duration;
 
@@ -44,6 +26,7 @@ pub use self::instance::Instance;
 pub use self::job::{Delivery, File, Job, Outcome, Rework, Setback};
 pub use self::meter::Meter;
 pub use self::relay::{Line, Mishap};
+pub use self::standalone::{offer_at, run};
 
 /// An agent's own part in the market.
 pub trait Bidder: Send + Sync + 'static {
