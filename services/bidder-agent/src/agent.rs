@@ -8,6 +8,7 @@ use tenderbus_proto::{Award, Ending, Lot, Money, Offer};
 use tenderbus_service::config::{AgentConfig, ConnectorConfig, Worker};
 use tenderbus_service::trace;
 
+use crate::a2a::Remote;
 use crate::command::{Program, Site};
 use crate::model::Model;
 use crate::tools::Connector;
@@ -22,6 +23,7 @@ enum Kind {
     Echo,
     Command(Program),
     Model(Box<Model>),
+    A2a(Arc<Remote>),
 }
 
 impl Agent {
@@ -33,6 +35,9 @@ impl Agent {
         let key = config.worker.api_key_env().map(read_key).transpose()?;
         let kind = match &config.worker {
             Worker::Echo => Kind::Echo,
+            Worker::A2a(remote) => {
+                Kind::A2a(Remote::new(remote, key, site.remote_work.clone())?.into())
+            }
             Worker::Command(command) => Kind::Command(Program {
                 config: command.clone(),
                 key,
@@ -65,6 +70,7 @@ impl Agent {
     async fn perform(&self, job: Job, meter: &mut Meter) -> Outcome {
         match &self.kind {
             Kind::Echo => Ok(job.prompt.into()),
+            Kind::A2a(remote) => remote.work(&self.config, job, meter).await,
             Kind::Command(program) => program.work(&self.config, job, meter).await,
             Kind::Model(model) => model.work(&self.config, job, meter).await,
         }
@@ -117,7 +123,7 @@ impl Bidder for Agent {
     }
 }
 
-fn read_key(variable: &str) -> Result<String, String> {
+pub(crate) fn read_key(variable: &str) -> Result<String, String> {
     let key = std::env::var(variable).unwrap_or_default();
     match key.trim() {
         "" => Err(format!(

@@ -15,6 +15,7 @@ use tenderbus_service::process::{
     Command, End, Finished, Folder, Keep, Limits, NotRun, Runner, TRY_AGAIN, TaskCommand,
 };
 use tenderbus_service::workspace::{self, Checkout, Workspaces};
+use tokio_util::task::TaskTracker;
 
 use crate::brief;
 use crate::delegation::Delegation;
@@ -23,12 +24,14 @@ use crate::tools::Shelf;
 /// Linux refuses to start a program with a variable of more than 128 KiB.
 const MAX_VARIABLE: usize = 100 << 10;
 
-/// What the commands of one process share.
+/// What the agents of one process share.
 pub(crate) struct Site {
     pub home: PathBuf,
     pub delegation: Delegation,
     pub runner: Runner,
     pub workspaces: Workspaces,
+    /// The exchanges with A2A agents, which can outlast their attempts.
+    pub remote_work: TaskTracker,
 }
 
 pub(crate) struct Program {
@@ -39,12 +42,7 @@ pub(crate) struct Program {
 
 impl Program {
     pub async fn work(&self, agent: &AgentConfig, mut job: Job, meter: &mut Meter) -> Outcome {
-        // There is no telling which files a command opens, so all that it is handed count as read.
-        let documents = Shelf::take_from(&mut job.files)?
-            .into_iter()
-            .flat_map(Shelf::into_files);
-        let (files_read, files): (_, Vec<_>) = documents.unzip();
-        job.files.extend(files);
+        let files_read = Shelf::unpack(&mut job.files)?;
         let outcome = self.attempt(agent, job, meter).await;
         let outcome = outcome.map(|delivery| Delivery {
             files_read,

@@ -1,5 +1,6 @@
 //! Runs the agents of a config: each bids, and does the tasks that it wins.
 
+mod a2a;
 mod added;
 mod agent;
 mod appraisal;
@@ -21,7 +22,9 @@ use tenderbus_service::process::Runner;
 use tenderbus_service::workspace::Workspaces;
 use tenderbus_service::{Context, Failure};
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 
+pub use crate::a2a::probe as probe_a2a;
 use crate::agent::Agent;
 
 /// Runs the agents called `names` until shutdown. If that is empty it runs all, and in a lasting
@@ -54,7 +57,8 @@ async fn join(context: &Context, agent: Agent) -> Result<Instance<Agent>, tender
 
 async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
     let join = |agent| join(&context, agent);
-    let agents = agents(&context.config, names)?;
+    let site = site(&context.config);
+    let agents = agents(&context.config, names, &site)?;
     let mut serving = JoinSet::new();
     for instance in try_join_all(agents.into_iter().map(join)).await? {
         serving.spawn(instance.serve(context.shutdown.clone().cancelled_owned()));
@@ -64,13 +68,16 @@ async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
     while let Some(ended) = serving.join_next().await {
         ended??;
     }
+    // Remote agents are still being told to stop what was handed back.
+    site.remote_work.close();
+    site.remote_work.wait().await;
     context.shutdown.cancelled().await;
     Ok(())
 }
 
 /// Finds what would keep [`run`] from starting, such as a key that is not set.
 pub fn check(config: &Config, names: &[String]) -> Result<(), Failure> {
-    agents(config, names).map(drop)
+    agents(config, names, &site(config)).map(drop)
 }
 
 fn site(config: &Config) -> Arc<command::Site> {
@@ -80,10 +87,15 @@ fn site(config: &Config) -> Arc<command::Site> {
         delegation: delegation::Delegation::default(),
         workspaces: Workspaces::new(config, runner.clone()),
         runner,
+        remote_work: TaskTracker::new(),
     })
 }
 
-fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
+fn agents(
+    config: &Config,
+    names: &[String],
+    site: &Arc<command::Site>,
+) -> Result<Vec<Agent>, Failure> {
     let known: Vec<_> = config.agents.iter().map(|it| it.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
         let (path, known) = (config.path.display(), known.join(", "));
@@ -91,11 +103,10 @@ fn agents(config: &Config, names: &[String]) -> Result<Vec<Agent>, Failure> {
             "{path} has no agent {name:?}; it has {known}"
         )));
     }
-    let site = site(config);
     let is_chosen = |agent: &&AgentConfig| names.is_empty() || names.contains(&agent.name);
     let build = |agent: &AgentConfig| {
         let named = |problem| Failure::bad_input(format!("agent {:?}: {problem}", agent.name));
-        Agent::new(agent.clone(), &config.connectors, &site).map_err(named)
+        Agent::new(agent.clone(), &config.connectors, site).map_err(named)
     };
     config.agents.iter().filter(is_chosen).map(build).collect()
 }

@@ -77,8 +77,11 @@ impl Model {
         if shelf.is_some() || !connectors.is_empty() {
             let timeout = chat.timeout;
             let with_tools = async {
-                let toolbox = Toolbox::open(connectors, shelf).await?;
-                converse(self, chat, toolbox, (award, agent.context_tokens), meter).await
+                let mut toolbox = Toolbox::open(connectors, shelf).await?;
+                let limits = (award, agent.context_tokens);
+                let outcome = converse(self, chat, &mut toolbox, limits, meter).await;
+                toolbox.close().await;
+                outcome
             };
             let late = |_| Err(Setback::failed(format!("timed out after {timeout:?}")));
             return tokio::time::timeout(timeout, with_tools)

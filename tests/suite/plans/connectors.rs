@@ -185,3 +185,39 @@ async fn a_connector_that_cannot_start_is_named_and_no_model_is_called() {
     assert_mentions(&plan["steps"]["b"]["reason"], "erp");
     assert!(provider.requests().is_empty());
 }
+
+#[tokio::test]
+async fn servers_of_either_revision_are_spoken_to_in_their_own_way_and_let_go() {
+    let provider = Provider::start(|request| reads(request, &json!({}))).await;
+    let server = repository().join("tests/python/mcp_server.py");
+    for (era, found) in [
+        ("handshake", "handshake"),
+        ("discovery", "discovery"),
+        ("mute", "Hi"),
+    ] {
+        let connector = format!(
+            "[connector.c]\ncommand = [{:?}, {server:?}, '{era}']",
+            python()
+        );
+        let sandbox = Sandbox::new(&(provider.agent("m", "mcp = ['c']") + &connector));
+        let record = sandbox.run_one(json!({"prompt": "Hi"})).await;
+        assert_eq!(record["output"], format!("Found: {found}"), "{record}");
+        assert!(sandbox.path("closed").exists(), "{era}");
+    }
+    let parameters = &provider.requests()[0].body["tools"][0]["function"]["parameters"];
+    assert_eq!(parameters["properties"], json!({}));
+}
+
+#[tokio::test]
+async fn a_connector_that_needs_a_person_opens_the_circuit_at_once() {
+    let refusal = |_: &Request| Reply::json(401, json!({})).header("www-authenticate", "Bearer");
+    let provider = Provider::start(refusal).await;
+    let agent = provider.agent("m", "mcp = ['c']");
+    let url = agent.lines().find(|it| it.starts_with("url")).unwrap();
+    for server in [url, "command = ['./missing']"] {
+        let sandbox = Sandbox::new(&format!("{agent}[connector.c]\n{server}"));
+        let record = sandbox.run_one(json!({"prompt": "Hi"})).await;
+        assert_eq!(tenderbus_tests::attempts(&record), ["m:lost"], "{record}");
+        assert_mentions(&record["reason"], "connector");
+    }
+}

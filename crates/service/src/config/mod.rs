@@ -35,7 +35,9 @@ pub use self::market::MarketConfig;
 pub use self::schema::json_schema;
 use self::section::{Document, Section};
 pub use self::webhook::{WebhookConfig, WebhookFormat};
-pub use self::worker::{CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker};
+pub use self::worker::{
+    A2aConfig, CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker, is_local,
+};
 pub use self::workspace::WorkspaceConfig;
 
 /// Where the config is, unless `--config` says otherwise.

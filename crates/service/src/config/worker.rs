@@ -8,7 +8,7 @@ use super::section::{self, Section};
 use super::{ConfigError, schema};
 
 /// The key that selects each kind of worker, and the keys that only that kind takes.
-const KINDS: [(&str, &[&str]); 3] = [
+const KINDS: [(&str, &[&str]); 4] = [
     (
         "url",
         &[
@@ -19,6 +19,7 @@ const KINDS: [(&str, &[&str]); 3] = [
         ],
     ),
     ("command", &["result"]),
+    ("a2a", &[]),
     ("echo", &[]),
 ];
 
@@ -29,8 +30,19 @@ pub enum Worker {
     Model(ModelConfig),
     /// It runs a program, with the prompt on stdin and the answer on stdout.
     Command(CommandConfig),
+    /// It hands the task to a remote agent that speaks A2A.
+    A2a(A2aConfig),
     /// It returns its prompt.
     Echo,
+}
+
+/// A remote agent that speaks A2A.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct A2aConfig {
+    /// Its base URL, or that of its agent card.
+    pub url: Url,
+    /// The environment variable that holds the key.
+    pub api_key_env: Option<String>,
 }
 
 /// A model behind an OpenAI-compatible server.
@@ -92,7 +104,7 @@ impl Worker {
             }
             [] => {
                 return Err(section.error(
-                    "this agent has no way to work; give it url and model, command, or echo = true",
+                    "this agent has no way to work; give it url and model, command, a2a, or echo = true",
                 ));
             }
         };
@@ -105,13 +117,23 @@ impl Worker {
         match kind {
             "url" => ModelConfig::read(section).map(Self::Model),
             "command" => CommandConfig::read(section).map(Self::Command),
+            "a2a" => Ok(Self::A2a(A2aConfig {
+                url: section.require("a2a", r#""http://localhost:9999""#, base_url)?,
+                api_key_env: section.get("api_key_env", variable_name)?,
+            })),
             _ => Ok(Self::Echo),
         }
     }
 
     /// Whether somebody may be sending a bill for this work.
     pub(super) fn may_charge(&self) -> bool {
-        self.api_key_env().is_some() || matches!(self, Self::Model(model) if !model.is_local())
+        let is_remote = match self {
+            Self::Model(ModelConfig { url, .. }) | Self::A2a(A2aConfig { url, .. }) => {
+                !is_local(url)
+            }
+            Self::Command(_) | Self::Echo => false,
+        };
+        self.api_key_env().is_some() || is_remote
     }
 
     /// The environment variable that holds its key.
@@ -119,6 +141,7 @@ impl Worker {
         match self {
             Self::Model(model) => model.api_key_env.as_deref(),
             Self::Command(command) => command.api_key_env.as_deref(),
+            Self::A2a(remote) => remote.api_key_env.as_deref(),
             Self::Echo => None,
         }
     }
@@ -148,12 +171,17 @@ impl ModelConfig {
 
     /// Whether the server is on this machine.
     pub fn is_local(&self) -> bool {
-        match self.url.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
+        is_local(&self.url)
+    }
+}
+
+/// Whether `url` is on this machine.
+pub fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }
 
@@ -183,9 +211,10 @@ pub(super) fn base_url(field: &Field<'_>) -> Result<Url, Fault> {
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .ok_or_else(|| field.fault(format_args!("is not a URL such as {EXAMPLE_URL}")))?;
     if url.password().is_some() || !url.username().is_empty() {
-        return Err(Fault::new(
-            "url holds credentials; put the key in an environment variable, and name that in api_key_env",
-        ));
+        return Err(Fault::new(format!(
+            "{} holds credentials; put the key in an environment variable, and name that in api_key_env",
+            field.name()
+        )));
     }
     Ok(url)
 }

@@ -17,7 +17,7 @@ const TAIL: usize = 1_024;
 /// A running program. Its whole process group is killed when this is dropped, or this process dies.
 pub struct Companion<'a> {
     _group: Group<'a>,
-    _child: Child,
+    child: Child,
     stderr: Arc<watch::Sender<Vec<u8>>>,
 }
 
@@ -45,7 +45,7 @@ impl Runner {
         Ok((
             Companion {
                 _group: group,
-                _child: child,
+                child,
                 stderr,
             },
             pipes,
@@ -54,6 +54,11 @@ impl Runner {
 }
 
 impl Companion<'_> {
+    /// Waits for it to exit of its own accord.
+    pub async fn exited(&mut self) {
+        let _ = self.child.wait().await;
+    }
+
     /// The end of what it has written to stderr.
     pub fn last_words(&self) -> String {
         String::from_utf8_lossy(&self.stderr.borrow()).into_owned()

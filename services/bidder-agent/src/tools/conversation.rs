@@ -17,7 +17,7 @@ const LEAST_OUTPUT_TOKENS: u32 = 32;
 pub(crate) async fn converse(
     model: &Model,
     mut chat: Chat,
-    mut toolbox: Toolbox<'_>,
+    toolbox: &mut Toolbox<'_>,
     (award, window): (&Award, Option<u32>),
     meter: &mut Meter,
 ) -> Outcome {
@@ -50,6 +50,7 @@ pub(crate) async fn converse(
         if calls.is_empty() || reply.finish_reason.as_deref() == Some("length") {
             let files_read = toolbox
                 .shelf
+                .take()
                 .into_iter()
                 .flat_map(|shelf| shelf.read)
                 .collect();

@@ -35,8 +35,16 @@ impl Shelf {
         }))
     }
 
-    /// Every document as a text file, with its place; for an agent that is handed them all.
-    pub fn into_files(self) -> impl Iterator<Item = (u32, File)> {
+    /// Replaces the input folder among `files` with its documents, and returns their places. There
+    /// is no telling which of them such an agent opens, so they all count as read.
+    pub fn unpack(files: &mut Vec<File>) -> Result<Vec<u32>, Setback> {
+        let documents = Self::take_from(files)?.into_iter();
+        let (places, documents): (_, Vec<_>) = documents.flat_map(Self::into_files).unzip();
+        files.extend(documents);
+        Ok(places)
+    }
+
+    fn into_files(self) -> impl Iterator<Item = (u32, File)> {
         let readable = (0..)
             .zip(self.documents)
             .filter(|(_, it)| it.fault.is_empty());

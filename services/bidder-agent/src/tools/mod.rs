@@ -4,7 +4,7 @@ mod conversation;
 mod folder;
 mod mcp;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use serde_json::{Map, Value};
 use tenderbus_client::bidder::Setback;
 use tenderbus_llm::{Tool, ToolCall};
@@ -19,7 +19,7 @@ const MAX_NAME: usize = 64;
 /// The most that one call may return, in bytes.
 const MAX_RESULT: usize = 4 << 20;
 
-/// The tools of one attempt. Dropping this ends its servers.
+/// The tools of one attempt. Dropping this kills its servers.
 pub(crate) struct Toolbox<'a> {
     sessions: Vec<Session<'a>>,
     shelf: Option<Shelf>,
@@ -48,6 +48,11 @@ impl<'a> Toolbox<'a> {
             }
         }
         Ok(toolbox)
+    }
+
+    /// Lets its servers end in their own way.
+    pub async fn close(self) {
+        join_all(self.sessions.into_iter().map(Session::close)).await;
     }
 
     fn tools(&self) -> Vec<Tool> {
