@@ -19,6 +19,7 @@ mod crashes;
 mod dashboard;
 mod examples;
 mod gateway;
+mod interop;
 mod leases;
 mod models;
 mod operations;

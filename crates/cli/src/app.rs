@@ -12,7 +12,7 @@ use crate::market::{Market, Service};
 pub type Outcome = Result<ExitCode, Failure>;
 
 /// The options that every command takes.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct App {
     /// Print JSON Lines on stdout, and nothing else

@@ -4,6 +4,7 @@ mod app;
 mod batch;
 mod commands;
 mod market;
+mod mcp;
 mod plan;
 mod records;
 mod terminal;

@@ -51,7 +51,8 @@ pub fn describe(task: &mut TaskSpec, origin: &Origin, folder: &Path) -> Result<(
     Ok(())
 }
 
-fn media_type(path: &Path) -> Result<&'static str, Box<dyn std::error::Error>> {
+/// The kind of a file that can be attached.
+pub fn media_type(path: &Path) -> Result<&'static str, Box<dyn std::error::Error>> {
     let metadata = path.metadata()?;
     match metadata.len() {
         _ if !metadata.is_file() => return Err("it is not a file".into()),

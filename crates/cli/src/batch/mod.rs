@@ -11,6 +11,7 @@ mod results;
 mod summary;
 mod wait;
 
+pub use self::attachments::media_type;
 pub use self::dry_run::dry_run;
 pub use self::input::{Input, InputArgs, dollars, read};
 pub use self::name::{default_name, resolve_name};

@@ -62,6 +62,8 @@ pub enum Command {
     Tables,
     /// List the agents, with their instances and free slots
     Agents,
+    /// Serve the market to a coding assistant over MCP on stdio, within a budget
+    Mcp(crate::mcp::Args),
     /// Create, list and revoke the API keys of the gateway
     Key(key::Args),
     /// Show what the market has learned of each agent
@@ -106,6 +108,7 @@ impl Command {
             Self::Backup(args) => backup::backup(app, args).await,
             Self::Restore(args) => backup::restore(app, args).await,
             Self::Probe(args) => probe::run(args).await,
+            Self::Mcp(args) => crate::mcp::run(app, args).await,
             Self::Key(args) => key::run(app, args).await,
             Self::Agents => agents::run(app).await,
             Self::Explain(args) => explain::run(app, args).await,
