@@ -43,7 +43,7 @@ class Endings:
                 feed = (await self._line.ask(Call(follow=follow))).feed
                 after = feed.through
                 for event in feed.events:
-                    for ended in self._pending(event.name.id):
+                    for ended in self._pending(event.ended.spec.id or event.name.id):
                         ended.set_result(None)
         except Exception as error:
             for ended in self._pending(*self._waiting):

@@ -1,5 +1,6 @@
 //! What the market should make of each way in which a call to an A2A agent can go wrong.
 
+use std::fmt::Display;
 use std::time::SystemTime;
 
 use a2a::error_code;
@@ -9,10 +10,6 @@ use serde_json::Value;
 use tenderbus_client::bidder::Setback;
 use tenderbus_llm::{retry_after, root_cause};
 use tenderbus_proto::Ending;
-use tenderbus_proto::limits::clip;
-
-/// How much of a parser's complaint is kept, since it may quote the whole reply.
-const EXCERPT: usize = 1_000;
 
 #[derive(Debug)]
 pub(super) struct Fault {
@@ -31,8 +28,7 @@ impl Fault {
         }
     }
 
-    pub fn unreadable(cause: impl ToString) -> Self {
-        let cause = clip(cause.to_string(), EXCERPT);
+    pub fn unreadable(cause: impl Display) -> Self {
         let note = format!("the agent's reply is not A2A 1.0: {cause}");
         Self::new(Ending::ProviderFault, note)
     }

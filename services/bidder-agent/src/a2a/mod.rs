@@ -18,6 +18,7 @@ use reqwest::{Client, Url};
 use tenderbus_client::bidder::{Delivery, Job, Meter, Outcome, Setback};
 use tenderbus_llm::{SetupError, estimate_tokens, http_client};
 use tenderbus_proto::Ending;
+use tenderbus_proto::limits::{MAX_NOTE, clip};
 use tenderbus_service::config::{A2aConfig, AgentConfig};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
@@ -51,7 +52,7 @@ pub async fn probe(config: &A2aConfig) -> Result<String, String> {
     let key = config.api_key_env.as_deref().map(read_key).transpose()?;
     let remote = Remote::new(config, key, TaskTracker::new())?;
     let found = remote.endpoint().await.map(|it| it.to_string());
-    found.map_err(|setback| remote.without_key(setback).note)
+    found.map_err(|setback| remote.fit_to_show(setback).note)
 }
 
 impl Remote {
@@ -86,7 +87,7 @@ impl Remote {
             if setback.ending != Ending::Failed {
                 *meter = unused;
             }
-            self.without_key(setback)
+            self.fit_to_show(setback)
         })?;
         meter.add_tokens(0, estimate_tokens(output.len()), true);
         Ok(Delivery {
@@ -156,10 +157,12 @@ impl Remote {
         Ok(Arc::clone(self.endpoint.lock().await.insert(found.into())))
     }
 
-    fn without_key(&self, mut setback: Setback) -> Setback {
+    /// The agent's words may quote the key, and may be a whole error page.
+    fn fit_to_show(&self, mut setback: Setback) -> Setback {
         if let Some(key) = &self.key {
             setback.note = setback.note.replace(key, "[key]");
         }
+        setback.note = clip(setback.note, MAX_NOTE);
         setback
     }
 }
