@@ -65,6 +65,13 @@ async def tools() -> None:
         )
         assert (vote["winner"], vote["totals"]) == ("Tea", {"Tea": 1, "Gin": 0}), vote
 
+        described = next(
+            tool.description or "" for tool in listed if tool.name == "run_plan"
+        )
+        example = described.split("```")[1].removeprefix("text")
+        example_run = await call(client, "run_plan", plan=example, wait_seconds=0)
+        assert len(example_run["steps"]) == 4, example_run
+
         plan = await settled(client, "run_plan", plan=PLAN)
         assert plan["state"] == "done" and "Say apples" in plan["output"], plan
         step = await call(client, "wait", id=plan["steps"][0]["id"])

@@ -81,19 +81,7 @@ impl Server {
         self.start(&self.market().await?.client, spec, call).await
     }
 
-    /// Runs a graph of steps, each auctioned on its own and given the outputs that it needs. The
-    /// steps' amounts are set aside from your budget at once, and what is not spent comes back.
-    ///
-    /// plan "Release notes" budget $0.50
-    /// changes = text $0.10 "List the changes"
-    ///   do  What the agent is to do, with all that it needs to know.
-    ///   ok  What a good result is.
-    /// notes = text $0.20 "Write the notes" needs changes
-    /// audit = review $0.10 "Check the notes" of notes
-    /// final = assemble $0.10 "Put them together" of changes, notes
-    ///
-    /// The word after `=` is a domain, or `review` or `assemble`. The plan's output is its last
-    /// assembly, or else its last steps' outputs.
+    #[doc = include_str!("run_plan.md")]
     #[tool(annotations(title = "Run a plan", destructive_hint = false))]
     async fn run_plan(
         &self,
