@@ -14,7 +14,7 @@ fn market() -> Sandbox {
             serving("paid", paid),
             serving("files", shell_agent("reader", reader, "")),
             serving("slow", shell_agent("slow", slow, "")),
-            "[market]\ndrain_grace = '1ms'\n[[wallet]]\nname = 'savings'\nbalance = 100".into(),
+            "[market]\ndrain_grace = '1ms'\nno_bids_grace = '1ms'\n[[wallet]]\nname = 'savings'\nbalance = 100".into(),
         ]
         .concat(),
     );
