@@ -1,6 +1,15 @@
 //! What a parser's "expected value" means, when a word processor, a web page or another language
 //! has left its mark on a line. Nothing here quotes the line, which may hold a secret.
 
+/// The first character past any `//` comments, so that such a file is refused for its comments.
+pub(crate) fn opening(text: &str) -> Option<char> {
+    let mut rest = text.trim_start();
+    while rest.starts_with("//") {
+        rest = rest.split_once('\n')?.1.trim_start();
+    }
+    rest.chars().next()
+}
+
 /// Why JSON could not be parsed, without the position.
 pub(crate) fn json_cause(text: &str, error: &serde_json::Error) -> String {
     let message = error.to_string();

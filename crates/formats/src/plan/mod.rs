@@ -66,7 +66,7 @@ pub(crate) fn has_steps(fields: &[Field<'_>]) -> bool {
 impl PlanFile {
     /// Reads JSON or the plan language.
     pub fn read(text: &str) -> Result<Self, Vec<Problem>> {
-        let is_json = text.trim_start().starts_with(['{', '[']);
+        let is_json = matches!(crate::syntax::opening(text), Some('{' | '['));
         let file = if is_json {
             json::read(text)
         } else {

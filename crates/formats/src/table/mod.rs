@@ -23,6 +23,9 @@ const NO_DELIMITER: u8 = 0x1f;
 /// How far down the header may be.
 const HEADER_SEARCH_ROWS: usize = 12;
 
+/// Rows that end beyond this are not tried as the header, since each try reads them again.
+const HEADER_SEARCH_BYTES: usize = 1 << 20;
+
 /// What spreadsheets call the sums below a table, as [`column_name`] spells it.
 const TOTALS: [&str; 7] = [
     "total",
@@ -71,10 +74,13 @@ impl<'a> Table<'a> {
     /// Finds the header in `text`, which comes from [`crate::decode`]. It is the first row that
     /// has the most of the `expected` columns, under the delimiter that gives it the most.
     pub fn new(text: &'a str, expected: &[&str]) -> Result<Self, Problem> {
+        let top = text.split_at_checked(text.floor_char_boundary(HEADER_SEARCH_BYTES));
+        let top = top
+            .filter(|(_, rest)| !rest.is_empty())
+            .and_then(|(top, _)| top.rsplit_once('\n'));
+        let top = top.map_or(text, |(whole_lines, _)| whole_lines);
         let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
-            let rows = Rows::new(text, delimiter)
-                .take(HEADER_SEARCH_ROWS)
-                .flatten();
+            let rows = Rows::new(top, delimiter).take(HEADER_SEARCH_ROWS).flatten();
             rows.map(move |header| Self {
                 text,
                 delimiter,

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use crate::syntax::json_cause;
+use crate::syntax::{json_cause, opening};
 use crate::text::Lines;
 use crate::value::Members;
 use crate::{Fault, Field};
@@ -12,7 +12,7 @@ pub(super) fn for_each_row<'a>(
     text: &'a str,
     visit: impl FnMut(usize, Result<Vec<Field<'a>>, Fault>),
 ) {
-    if text.trim_start().starts_with('[') {
+    if opening(text) == Some('[') {
         in_array(text, visit);
     } else {
         in_sequence(text, visit);

@@ -171,6 +171,8 @@ oops
         "[\n{\"prompt\": \"p\"},\n{},\n7]",
         &Recipe::default(),
     );
+    let commented = read_with("t.json", "// Mine\n[\n{}\n]", &Recipe::default());
+    assert_problems(&commented, &[(1, "JSON has no comments")]);
     assert_problems(&array, &[(3, "no \"prompt\""), (4, "expected an object")]);
 }
 
