@@ -34,7 +34,7 @@ pub struct Request {
     pub path: String,
     /// Its `Authorization` header, or empty.
     pub authorization: String,
-    /// Its JSON.
+    /// Its JSON, or null if it has no body.
     pub body: Value,
 }
 
@@ -172,7 +172,10 @@ async fn serve(
     }
     let mut body = vec![0; length];
     stream.read_exact(&mut body).await?;
-    let body = serde_json::from_slice(&body)?;
+    let body = match length {
+        0 => Value::Null,
+        _ => serde_json::from_slice(&body)?,
+    };
     let reply = {
         let mut requests = log.requests.lock().unwrap();
         let (number, at) = (requests.len(), SystemTime::now());

@@ -1,4 +1,4 @@
-//! Has the broker read its configuration again.
+//! The broker's configuration: what it is, and having it read again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -33,6 +33,28 @@ impl Bus {
             }
         }
         Ok(())
+    }
+
+    /// Whether every node that is up syncs each write before it acknowledges it. A broker tells
+    /// only its system account.
+    pub async fn syncs_every_write(&self) -> Result<bool, Error> {
+        let nodes = timeout(PATIENCE, self.nodes()).await;
+        for node in nodes.map_err(|_| Error::TimedOut)?? {
+            let subject = format!("$SYS.REQ.SERVER.{node}.VARZ");
+            let answer = parse(&self.request_bytes(subject, Bytes::new(), PATIENCE).await?)?;
+            let config = answer.pointer("/data/jetstream/config");
+            // A node without JetStream stores nothing.
+            if config.is_some_and(|it| it.get("sync_always") != Some(&Value::Bool(true))) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The version of the node that this is connected to, and whether that has JetStream.
+    pub fn server(&self) -> (String, bool) {
+        let info = self.client.server_info();
+        (info.version, info.jetstream)
     }
 
     /// The id of the first node to answer, and of each that it has a route to.

@@ -4,8 +4,9 @@
 pub const OLDEST_SERVER: &str = "2.10.27";
 
 /// What to tell a user who has no suitable nats-server.
-pub const HOW_TO_GET_A_SERVER: &str = "`make build` puts one in target/tools; or take one from \
-    https://github.com/nats-io/nats-server/releases and put it on PATH";
+pub const HOW_TO_GET_A_SERVER: &str = "install one with `brew install nats-server`, or on Debian 13 \
+    with `apt install nats-server`; or take it from https://github.com/nats-io/nats-server/releases \
+    and put it on PATH or beside tenderbus. In a checkout, `make tools` gets one";
 
 /// Whether a version such as `2.10.27` or `2.12.0-RC.1` is at least [`OLDEST_SERVER`].
 pub fn is_supported_server(version: &str) -> bool {

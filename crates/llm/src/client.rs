@@ -1,5 +1,6 @@
 //! One model on one server.
 
+mod listing;
 mod passage;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,6 +9,7 @@ use reqwest::Response;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
+pub use self::listing::Listing;
 pub use self::passage::{Arriving, Passage};
 use crate::dialect::{Dialect, Format};
 use crate::reader::{read_events, too_large};

@@ -21,7 +21,7 @@ mod transcript;
 mod transport;
 
 pub use chat::{Attachment, Chat};
-pub use client::{Arriving, Client, Endpoint, Passage};
+pub use client::{Arriving, Client, Endpoint, Listing, Passage};
 pub use dialect::LimitField;
 pub use fault::{Fault, FaultKind, retry_after};
 pub use tool_calls::ToolCalls;

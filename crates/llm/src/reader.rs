@@ -118,7 +118,7 @@ fn is_done(data: &[u8]) -> bool {
     data.starts_with(b"[DONE]")
 }
 
-fn parse(data: &[u8]) -> Result<Value, Fault> {
+pub(crate) fn parse(data: &[u8]) -> Result<Value, Fault> {
     serde_json::from_slice(data).map_err(|error| {
         let message = format!("the provider's reply is cut off or is not JSON: {error}");
         Fault::new(FaultKind::Provider, message)

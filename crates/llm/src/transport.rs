@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
-use reqwest::{Response, Url};
+use reqwest::{RequestBuilder, Response, Url};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 
-use crate::reader::{broken, read_body};
+use crate::reader::{broken, parse, read_body};
 use crate::{Fault, FaultKind};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ERROR_BODY: usize = 64 << 10;
+const MAX_LISTING: usize = 32 << 20;
 
 /// Why a client could not be made.
 #[derive(Debug, thiserror::Error)]
@@ -83,15 +84,31 @@ impl Transport {
 
     /// The same, to the server's `embeddings` in place of its `chat/completions`.
     pub async fn post_embedding(&self, body: &Map<String, Value>) -> Result<Response, Fault> {
+        self.post_to(self.beside_chat(&["embeddings"]), body).await
+    }
+
+    /// The JSON at `path` from the base URL.
+    pub async fn get(&self, path: &[&str]) -> Result<Value, Fault> {
+        let mut response = self.send(self.http.get(self.beside_chat(path))).await?;
+        let mut body = Vec::new();
+        read_body(&mut response, &mut body, MAX_LISTING).await?;
+        parse(&body)
+    }
+
+    fn beside_chat(&self, segments: &[&str]) -> Url {
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop().pop().push("embeddings");
+            path.pop().pop().extend(segments);
         }
-        self.post_to(url, body).await
+        url
     }
 
     async fn post_to(&self, url: Url, body: &Map<String, Value>) -> Result<Response, Fault> {
-        let sent = self.http.post(url).json(body).send().await;
+        self.send(self.http.post(url).json(body)).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
+        let sent = request.send().await;
         let mut response = sent.map_err(|error| self.unsent(error))?;
         if response.status().is_success() {
             return Ok(response);

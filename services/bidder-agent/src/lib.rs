@@ -10,6 +10,7 @@ mod delegation;
 mod model;
 mod pricing;
 mod tools;
+pub mod trial;
 
 use std::sync::Arc;
 

@@ -35,24 +35,27 @@ impl<F: FnMut(Usage)> Drop for Call<'_, F> {
     }
 }
 
+pub(crate) fn endpoint(config: &ModelConfig, key: Option<String>) -> Endpoint {
+    Endpoint {
+        url: config.url.to_string(),
+        model: config.model.clone(),
+        key: key.map(Into::into),
+        limit_field: config.token_limit_field.map(|field| match field {
+            TokenLimitField::MaxTokens => LimitField::MaxTokens,
+            TokenLimitField::MaxCompletionTokens => LimitField::MaxCompletionTokens,
+        }),
+        extra_body: config.extra_body.clone(),
+    }
+}
+
 impl Model {
     pub fn new(
         config: &ModelConfig,
         key: Option<String>,
         connectors: Vec<Connector>,
     ) -> Result<Self, SetupError> {
-        let endpoint = Endpoint {
-            url: config.url.to_string(),
-            model: config.model.clone(),
-            key: key.map(Into::into),
-            limit_field: config.token_limit_field.map(|field| match field {
-                TokenLimitField::MaxTokens => LimitField::MaxTokens,
-                TokenLimitField::MaxCompletionTokens => LimitField::MaxCompletionTokens,
-            }),
-            extra_body: config.extra_body.clone(),
-        };
         Ok(Self {
-            client: Client::new(endpoint)?,
+            client: Client::new(endpoint(config, key))?,
             connectors,
             quiet_until: AtomicU64::new(0),
         })

@@ -5,6 +5,8 @@ mod agents;
 mod backtest;
 mod backup;
 mod bench;
+mod describe;
+mod doctor;
 mod explain;
 mod init;
 mod key;
@@ -31,6 +33,8 @@ use crate::batch;
 pub enum Command {
     /// Write a commented config and sample tasks
     Init,
+    /// Try out the config, the broker and each agent, without spending anything
+    Doctor,
     /// Start a market, do a file of tasks, print the results and stop
     Run(run::Args),
     /// Host the market until stopped
@@ -81,6 +85,13 @@ pub enum Command {
     Backup(backup::BackupArgs),
     /// Fill an empty broker or data folder from a backup
     Restore(backup::RestoreArgs),
+    /// Print the JSON Schema of the config, for editors
+    Schema,
+    /// Print a script that completes commands and flags in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Fetch a health URL, and fail unless it answers with success
     #[command(hide = true)]
     Probe(probe::Args),
@@ -90,6 +101,9 @@ impl Command {
     pub async fn run(self, app: &App) -> Outcome {
         match self {
             Self::Init => init::run(app).await,
+            Self::Doctor => doctor::run(app).await,
+            Self::Schema => describe::schema(app),
+            Self::Completions { shell } => describe::completions(shell),
             Self::Run(args) => run::run(app, args).await,
             Self::Up(args) => up::run(app, args).await,
             Self::Submit(args) => submit::run(app, args).await,

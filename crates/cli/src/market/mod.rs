@@ -189,8 +189,7 @@ impl Market {
 async fn running(app: &App) -> Option<Bus> {
     let options = &app.options;
     // A killed host leaves its connection.json behind, and its broker may take a moment to follow.
-    let is_named = options.nats.is_some() || is_external(app);
-    if !is_named && !broker::is_hosted(&options.data) {
+    if !is_elsewhere(app) && !broker::is_hosted(&options.data) {
         return None;
     }
     let bus = connect(options, CLIENT_NAME, Some(Duration::ZERO))
@@ -201,6 +200,11 @@ async fn running(app: &App) -> Option<Bus> {
         return answer.ok().map(|_| bus);
     }
     Some(bus)
+}
+
+/// Whether the market's broker is not the data folder's own.
+pub fn is_elsewhere(app: &App) -> bool {
+    app.options.nats.is_some() || is_external(app)
 }
 
 fn is_external(app: &App) -> bool {

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use self::child::{Launch, Server};
-pub use self::program::find_server;
+pub use self::program::{find_server, find_server_and_version};
 use crate::access::Roster;
 use crate::{Connection, private};
 

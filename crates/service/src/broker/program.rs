@@ -11,14 +11,22 @@ use super::BrokerError;
 const NAME: &str = "nats-server";
 const OVERRIDE: &str = "TENDERBUS_NATS_SERVER";
 
+/// Where Debian's package puts it, which is on no ordinary user's `PATH`.
+const DEBIAN: &str = "/usr/sbin";
+
 /// The first `nats-server` that is new enough: the one that `TENDERBUS_NATS_SERVER` names, or else
-/// one beside this executable, in `../tools` from it, or on `PATH`.
+/// one beside this executable, in `../tools` from it, on `PATH`, or where Debian puts it.
 pub async fn find_server() -> Result<PathBuf, BrokerError> {
+    Ok(find_server_and_version().await?.0)
+}
+
+/// Like [`find_server`], with the version that it reports.
+pub async fn find_server_and_version() -> Result<(PathBuf, String), BrokerError> {
     let mut passed_over = String::new();
     for candidate in candidates() {
         match version_of(&candidate).await {
             Some(version) if is_supported_server(&version) => {
-                return Ok(std::path::absolute(candidate)?);
+                return Ok((std::path::absolute(candidate)?, version));
             }
             Some(version) => passed_over += &format!(" ({} is {version})", candidate.display()),
             None => passed_over += &format!(" ({} does not run)", candidate.display()),
@@ -31,7 +39,9 @@ fn candidates() -> Vec<PathBuf> {
     if let Some(chosen) = env::var_os(OVERRIDE).filter(|path| !path.is_empty()) {
         return vec![chosen.into()];
     }
-    let executable = env::current_exe().unwrap_or_default();
+    // On macOS this may be the link that was run, and not what it points to.
+    let executable = env::current_exe().and_then(std::fs::canonicalize);
+    let executable = executable.unwrap_or_default();
     let nearby = executable
         .parent()
         .into_iter()
@@ -39,6 +49,7 @@ fn candidates() -> Vec<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = nearby.chain(env::split_paths(&path).filter(|folder| folder.is_absolute()));
     folders
+        .chain([DEBIAN.into()])
         .map(|folder| folder.join(NAME))
         .filter(|file| file.is_file())
         .collect()

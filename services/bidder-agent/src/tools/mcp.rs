@@ -50,6 +50,11 @@ pub(super) struct Session<'a> {
 }
 
 impl Connector {
+    /// The tools that its server offers.
+    pub async fn tools(&self) -> Result<Vec<Tool>, Setback> {
+        Ok(self.open().await?.1)
+    }
+
     pub(super) async fn open(&self) -> Result<(Session<'_>, Vec<Tool>), Setback> {
         let mut process = None;
         let start = async {

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use tenderbus_service::Failure;
+use tenderbus_service::config::json_schema;
 
 use self::ollama::Ollama;
 use crate::app::{App, Outcome};
@@ -15,6 +16,9 @@ use crate::terminal::Output;
 
 const CONFIG: &str = include_str!("tenderbus.toml");
 const TASKS: &str = include_str!("tasks.jsonl");
+
+/// The first line of the config points editors to it.
+const SCHEMA_FILE: &str = "tenderbus.schema.json";
 
 /// Added when there is a model to do it. It has no check, so that the weakest model gets it done.
 const MODEL_TASK: &str =
@@ -41,6 +45,10 @@ pub async fn run(app: &App) -> Outcome {
         config_path,
         &CONFIG.replace("@LOCAL_MODEL@", &local_agent(ollama.as_ref())),
     )?;
+    let schema_path = config_path.with_file_name(SCHEMA_FILE);
+    if !schema_path.exists() {
+        create(&schema_path, &format!("{:#}\n", json_schema()))?;
+    }
     let has_own_tasks = tasks_path.exists();
     if !has_own_tasks {
         create(&tasks_path, &tasks)?;
