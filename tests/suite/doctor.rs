@@ -69,6 +69,34 @@ async fn each_model_agent_is_tried_and_none_is_asked_anything() {
 }
 
 #[tokio::test]
+async fn an_a2a_agent_is_asked_only_for_its_card() {
+    let remote = Provider::start(|request| match &*request.path {
+        "/good/.well-known/agent-card.json" => Reply::json(200, json!({
+            "name": "n", "description": "d", "version": "1", "capabilities": {}, "skills": [],
+            "defaultInputModes": ["text/plain"], "defaultOutputModes": ["text/plain"],
+            "supportedInterfaces": [{"url": "/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+        })),
+        _ => Reply::json(404, json!({})),
+    })
+    .await;
+    let agent = |name: &str| {
+        let table = remote.agent(name, "").replace("url =", "a2a =");
+        table
+            .replace("/v1", &format!("/{name}"))
+            .replace("model =", "system =")
+    };
+    let sandbox = Sandbox::new(&["good", "bad"].map(agent).concat());
+    let findings = sandbox
+        .tenderbus(&["doctor", "--json"])
+        .await
+        .exited(1)
+        .json();
+    assert_finds(&findings, "agent good", "ok", "speaks A2A");
+    assert_finds(&findings, "agent bad", "fail", "404");
+    assert!(remote.requests().iter().all(|it| it.body.is_null()));
+}
+
+#[tokio::test]
 async fn programs_are_found_and_not_run() {
     let python = tenderbus_tests::python();
     let server = repository().join("examples/due-diligence/server.py");

@@ -57,7 +57,7 @@ async fn only_what_the_local_model_fails_is_paid_for() {
     let rows = printed
         .lines()
         .map(|it| Vec::from_iter(it.split_whitespace()));
-    let paid = rows.filter(|row| row.contains(&"done") && row.contains(&"paid"));
+    let paid = rows.filter(|row| row.contains(&"verified") && row.contains(&"paid"));
     assert_eq!(
         Vec::from_iter(paid.map(|row| row[0])),
         ["t3", "t7"],

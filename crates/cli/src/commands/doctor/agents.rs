@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenderbus_bidder_agent::trial;
+use tenderbus_bidder_agent::{probe_a2a, trial};
 use tenderbus_formats::nearest;
 use tenderbus_llm::{Fault, FaultKind, Listing};
 use tenderbus_service::config::{AgentConfig, ModelConfig, Worker};
@@ -39,6 +39,15 @@ async fn verdict(worker: &Worker, places: &Places<'_>) -> Verdict {
         Worker::Echo => Verdict::ok("it echoes its prompts"),
         Worker::Command(config) => places.examine(&config.command),
         Worker::Model(config) => model(config).await,
+        Worker::A2a(config) => probe_a2a(config).await.map_or_else(
+            |cause| {
+                Verdict::failure(
+                    cause,
+                    "start the agent, or correct its `a2a` URL or its key",
+                )
+            },
+            Verdict::ok,
+        ),
     }
 }
 
