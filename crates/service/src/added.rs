@@ -193,7 +193,7 @@ mod tests {
 
     const CONFIG: &str = "[[agent]]\nname = 'paid'\ndomains = ['*']\nurl = 'https://models.test/v1'\n\
         model = 'big'\napi_key_env = 'KEY'\nprice = { task = 1 }\n\
-        [[agent]]\nname = 'tool'\ndomains = ['*']\ncommand = ['true']\napi_key_env = 'KEY'\n";
+        [[agent]]\nname = 'tool'\ndomains = ['*']\ncommand = ['true']\n";
 
     fn resolve(name: &str, server: Server) -> Result<ModelConfig, String> {
         let added = AddedAgent {

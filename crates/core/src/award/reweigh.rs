@@ -1,6 +1,6 @@
 //! What a past auction would have come to under other weights.
 
-use tenderbus_proto::{Ranking, Rule, Weights};
+use tenderbus_proto::{Ranking, Rule, Tiebreak, Weights};
 
 use super::{Candidate, Entry, learned, order, textbook};
 
@@ -34,9 +34,17 @@ pub fn reweigh(ranking: &Ranking, weights: Weights) -> Ranking {
         bid.score = bid.gain - bid.cost - bid.retry - bid.delay;
         bid.tiebreak = Default::default();
     }
+    let mut bids = order::best_first(ranking.rule(), entries);
+    // The old order stood in for the config's, so the old cause is the true one.
+    for bid in &mut bids {
+        if bid.tiebreak() == Tiebreak::ConfigOrder {
+            let held = ranking.bids.iter().find(|it| it.agent == bid.agent);
+            bid.tiebreak = held.map(|it| it.tiebreak).unwrap_or_default();
+        }
+    }
     Ranking {
         weights,
-        bids: order::best_first(ranking.rule(), entries),
+        bids,
         ..*ranking
     }
 }
