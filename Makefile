@@ -1,10 +1,11 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := help
-.PHONY: soak fixture
+.PHONY: soak fixture dist test-packages
 .PHONY: demo simulate demo-llm demo-backlog test-llm help build debug tools venv test lint bench image up down chaos scaling test-docker test-image
 
 VENV := target/venv
 STACK ?= single
+PROFILE ?= release
 COMPOSE := TENDERBUS_STACK=$(STACK) scripts/compose
 IS_LINUX := $(filter Linux,$(shell uname))
 FROM ?= $(if $(IS_LINUX),host,source)
@@ -21,9 +22,6 @@ help: ## List these targets
 
 build: tools ## Build the binaries into target/release
 	$(RELEASE) --bins
-
-.PHONY: dist test-packages
-PROFILE ?= release
 
 dist: ## Pack the binaries, nats-server and their licences into a tarball in target/package
 	cargo build --locked --profile $(PROFILE) --workspace --bins

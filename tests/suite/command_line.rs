@@ -386,3 +386,23 @@ async fn a_refused_bus_message_shows_in_status() {
             .contains(r#"did you mean "prompt"?"#)
     );
 }
+
+#[tokio::test]
+async fn bench_gives_every_figure_and_leaves_nothing_behind() {
+    let sandbox = Sandbox::empty();
+    let bench = sandbox
+        .tenderbus(&["bench", "--tasks", "100", "--json"])
+        .await;
+    let figures = bench.exited(0).json().remove(0);
+    for pointer in [
+        "/batch_per_second",
+        "/calls_per_second",
+        "/http_per_second",
+        "/alone/p50_ms",
+        "/half_load/p99_ms",
+    ] {
+        let figure = figures.pointer(pointer).and_then(|it| it.as_f64());
+        assert!(figure > Some(0.0), "{pointer} in {figures}");
+    }
+    assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 0);
+}

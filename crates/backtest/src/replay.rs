@@ -64,7 +64,6 @@ struct Replay<'a> {
     agents: &'a [Agent],
     policy: Policy,
     terms: Terms,
-    seed: u64,
     luck: ChaCha8Rng,
     reputation: Reputation,
     /// The agent whose turn is next under round-robin.
@@ -85,7 +84,6 @@ pub(crate) fn replay(
         agents: &outcomes.agents,
         policy,
         terms,
-        seed,
         // Inverted, so that the check's errors are unrelated to the shuffle under the same seed.
         luck: ChaCha8Rng::seed_from_u64(!seed),
         reputation: Reputation::default(),
@@ -162,7 +160,6 @@ impl<'a> Replay<'a> {
             checked: true,
             // Recorded outcomes hold no times, so no bid has an ETA for a deadline to weigh.
             time_left: Span::ZERO,
-            seed: self.seed,
         };
         let candidates: Vec<_> = bidders.iter().map(Bidder::candidate).collect();
         let ranking = award::rank(&contest, &candidates, &self.reputation);

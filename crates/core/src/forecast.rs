@@ -237,7 +237,6 @@ mod tests {
                 is_repost: false,
                 checked: true,
                 time_left: Span::from_secs(hours * HOUR),
-                seed: 0,
             },
             candidates: vec![candidate("free", 0, 5), candidate("paid", 1_000_000, 2)],
         };

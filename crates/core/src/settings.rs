@@ -7,8 +7,6 @@ use crate::tables::Tables;
 /// The settings of a market.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
-    /// Has no effect, since no award rule chooses by chance.
-    pub seed: u64,
     /// The terms of a task that does not state its own.
     pub defaults: Terms,
     /// The agents in the config, in its order.

@@ -1,6 +1,7 @@
 //! The `main` of every service.
 
 use std::io;
+use std::pin::Pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -32,10 +33,10 @@ struct Arguments<A: clap::Args> {
 /// and calls `run`, whose context is cancelled on SIGTERM or SIGINT.
 ///
 /// Pass `env!("CARGO_BIN_NAME")` and `env!("CARGO_PKG_DESCRIPTION")`.
-pub fn main<A: clap::Args, E: Into<Failure>>(
+pub fn main<A: clap::Args + 'static, E: Into<Failure>>(
     name: &'static str,
     about: &'static str,
-    run: impl AsyncFnOnce(Context, A) -> Result<(), E>,
+    run: impl AsyncFnOnce(Context, A) -> Result<(), E> + 'static,
 ) -> ExitCode {
     let matches = Arguments::<A>::command()
         .name(name)
@@ -43,11 +44,21 @@ pub fn main<A: clap::Args, E: Into<Failure>>(
         .long_about(None)
         .get_matches();
     let arguments = Arguments::<A>::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    logs::init(arguments.options.log_format, "info");
+    let Arguments { own, http, options } = arguments;
+    let run: Service =
+        Box::new(|context| Box::pin(async move { run(context, own).await.map_err(Into::into) }));
+    launch(name, http, options, run)
+}
+
+/// Boxed, so that what follows is compiled once and not for each binary.
+type Service = Box<dyn FnOnce(Context) -> Pin<Box<dyn Future<Output = Result<(), Failure>>>>>;
+
+fn launch(name: &'static str, http: Option<String>, options: Options, run: Service) -> ExitCode {
+    logs::init(options.log_format, "info");
     let outcome = tokio::runtime::Runtime::new()
         .map_err(Failure::from)
         .and_then(|runtime| {
-            let outcome = runtime.block_on(serve(name, arguments, run));
+            let outcome = runtime.block_on(serve(name, http, options, run));
             // A name lookup that is still blocked must not hold up the exit.
             runtime.shutdown_timeout(std::time::Duration::from_secs(1));
             outcome
@@ -55,12 +66,12 @@ pub fn main<A: clap::Args, E: Into<Failure>>(
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
 }
 
-async fn serve<A: clap::Args, E: Into<Failure>>(
+async fn serve(
     name: &'static str,
-    arguments: Arguments<A>,
-    run: impl AsyncFnOnce(Context, A) -> Result<(), E>,
+    http: Option<String>,
+    options: Options,
+    run: Service,
 ) -> Result<(), Failure> {
-    let Arguments { own, http, options } = arguments;
     let shutdown = on_signal()?;
     let config = Arc::new(Config::load_or_default(&options.config)?);
     let mut endpoints = None;
@@ -91,9 +102,9 @@ async fn serve<A: clap::Args, E: Into<Failure>>(
         version = env!("CARGO_PKG_VERSION"),
         "started"
     );
-    let outcome = run(context, own).await;
+    let outcome = run(context).await;
     tokio::join!(bus.flush(), trace::flush());
-    outcome.map_err(Into::into)
+    outcome
 }
 
 /// A token that the first SIGTERM or SIGINT cancels. A second ends the process at once.

@@ -16,22 +16,32 @@ use crate::shard::Shard;
 const PAUSE: Duration = Duration::from_millis(200);
 /// A purge is a synced write of its own, so one serves all the messages of this long.
 const PURGE_DELAY: Duration = Duration::from_secs(1);
+/// The broker syncs each published task by itself, and the journal's syncs compete with those. So
+/// while tasks stream in, those of this long are admitted together. A lone one does not wait.
+const GATHERING: Duration = Duration::from_millis(10);
+/// So many bytes are worth their syncs.
+const GATHERED: usize = 256 << 10;
 
 pub async fn serve(shard: Arc<Shard>, mut reader: IntakeReader) -> Result<(), StorageError> {
     let (mut admitted_through, mut purge_at) = (0, None);
+    let mut gather_until = Instant::now();
     loop {
         let posted = match purge_at {
             None => Some(reader.next().await?),
             Some(due) if Instant::now() >= due => None,
             Some(due) => timeout_at(due, reader.next()).await.ok().transpose()?,
         };
-        let Some(posted) = posted else {
+        let Some(mut posted) = posted else {
             purge_at = None;
             if let Err(error) = reader.purge(admitted_through).await {
                 tracing::warn!("cannot remove admitted tasks from the intake stream: {error}");
             }
             continue;
         };
+        gather(&mut reader, &mut posted, gather_until).await?;
+        if posted.len() > 1 {
+            gather_until = Instant::now() + GATHERING;
+        }
         let mut messages = Vec::with_capacity(posted.len());
         for posted in posted {
             messages.push(read(&shard.chunks, posted).await);
@@ -42,6 +52,20 @@ pub async fn serve(shard: Arc<Shard>, mut reader: IntakeReader) -> Result<(), St
             .map_or(admitted_through, |last| last.sequence);
         purge_at.get_or_insert(Instant::now() + PURGE_DELAY);
     }
+}
+
+async fn gather(
+    reader: &mut IntakeReader,
+    posted: &mut Vec<Posted>,
+    until: Instant,
+) -> Result<(), StorageError> {
+    while Instant::now() < until
+        && posted.iter().map(|it| it.payload.len()).sum::<usize>() < GATHERED
+        && let Ok(more) = timeout_at(until, reader.next()).await
+    {
+        posted.extend(more?);
+    }
+    Ok(())
 }
 
 /// Returns once every message is in the journal.

@@ -54,8 +54,6 @@ pub struct Contest<'a> {
     pub checked: bool,
     /// Until the task's deadline.
     pub time_left: Span,
-    /// Has no effect, since no rule chooses by chance.
-    pub seed: u64,
 }
 
 /// An eligible agent's bid.

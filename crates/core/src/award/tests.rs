@@ -17,7 +17,6 @@ fn contest(rule: Rule) -> Contest<'static> {
         is_repost: false,
         checked: true,
         time_left: Span::from_secs(24 * 3600),
-        seed: 0,
     }
 }
 

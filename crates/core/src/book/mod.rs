@@ -20,8 +20,9 @@ pub use self::ledger::Ledger;
 use self::live::Live;
 use crate::numbered::Numbered;
 
-/// A backlog of up to this many tasks is not worth packing.
-const ROOMY: usize = 20_000;
+/// A backlog of up to this many tasks is not worth packing. A debug build packs nearly all, so that
+/// every test covers packing.
+const ROOMY: usize = if cfg!(debug_assertions) { 8 } else { 20_000 };
 
 /// Everything that a shard must not forget.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -291,7 +291,6 @@ impl Market {
             is_repost: failures > 0,
             checked: task.spec.is_checked() || task.spec.review.is_some(),
             time_left: task.deadline - self.now,
-            seed: self.settings.seed ^ task.number.0,
         };
         let candidates: Vec<_> = field
             .contenders

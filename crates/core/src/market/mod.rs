@@ -225,6 +225,7 @@ impl Market {
         self.sweep_jobs();
         self.sweep_relays();
         self.tend_wallets();
+        self.watch_money();
         self.lanes.wake_due(self.now);
         while let Some(number) = pop_due(&mut self.backoffs, self.now) {
             self.enqueue(number);

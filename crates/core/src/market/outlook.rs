@@ -118,7 +118,6 @@ fn load<'a>(
             is_repost: false,
             checked: is_checked(spec),
             time_left: policy.deadline(),
-            seed: 0,
         },
         candidates: prospects.iter().enumerate().filter_map(candidate).collect(),
     }

@@ -73,8 +73,7 @@ impl Market {
         Ok(())
     }
 
-    /// Credits the config's wallets when they are first seen, and when a period begins. Also notes
-    /// whether anything is under way that could free money.
+    /// Credits the config's wallets when they are first seen, and when a period begins.
     pub(super) fn tend_wallets(&mut self) {
         let due: Vec<_> = self
             .settings
@@ -86,6 +85,10 @@ impl Market {
             self.record_for(name, change);
             self.lanes.offer_money();
         }
+    }
+
+    /// Notes whether anything is under way that could free money.
+    pub(super) fn watch_money(&mut self) {
         let has_held = || {
             self.book
                 .index()

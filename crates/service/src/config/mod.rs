@@ -204,7 +204,6 @@ impl Config {
             quality: agent.quality,
         };
         Settings {
-            seed: self.market.seed,
             defaults: self.market.defaults.clone(),
             agents: self.agents.iter().map(listed).collect(),
             checks: self.checks.keys().cloned().collect(),

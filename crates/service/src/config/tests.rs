@@ -46,7 +46,7 @@ fn a_full_config_is_read() {
     .unwrap();
     let settings = config.settings(Mode::Service);
     assert_eq!(
-        (settings.seed, settings.timing.lease),
+        (config.market.seed, settings.timing.lease),
         (7, Span::from_secs(3))
     );
     assert_eq!(settings.defaults.weights.unwrap().beta, 5.0);

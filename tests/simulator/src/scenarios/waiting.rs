@@ -201,7 +201,6 @@ fn forecast_after(trial: &Checker) -> Money {
         is_repost: false,
         checked: true,
         time_left: SIXTEEN_HOURS,
-        seed: 0,
     };
     let load = Load {
         rows: 50_000 - 100,

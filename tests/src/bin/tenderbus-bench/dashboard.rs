@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use reqwest::Method;
 use serde_json::json;
 use tenderbus_client::{Client, News, Submission};
-use tenderbus_proto::{Check, TaskSpec};
 use tenderbus_tests::{Api, Sandbox};
 
-use crate::Outcome;
+use crate::{Outcome, echo};
 
 const FINISHED_TASKS: usize = 1_000_000;
 /// Pairs of runs, with a tab and without. Each run does a fifth as many tasks as there were.
@@ -132,20 +131,9 @@ async fn watched(api: &Api, client: &Client, batch: &str, tasks: usize) -> Outco
 
 /// Has that many checked tasks done, and returns how many that was a second.
 async fn work(client: &Client, batch: &str, count: usize) -> Outcome<f64> {
-    let task = |number| {
-        let prompt = format!("task {number}");
-        TaskSpec {
-            id: format!("t{number}"),
-            check: Some(Check {
-                equals: Some(prompt.as_str().into()),
-                ..Check::default()
-            }),
-            ..TaskSpec::new(prompt)
-        }
-    };
     let submission = Submission {
         batch: batch.into(),
-        tasks: (0..count).map(task).collect(),
+        tasks: (0..count).map(echo::spec).collect(),
         wait: true,
         ..Submission::default()
     };

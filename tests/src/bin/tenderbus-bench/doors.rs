@@ -31,7 +31,8 @@ const BUSY_P99: &str = "p99 at half of saturation";
 
 pub async fn compare() -> Outcome<()> {
     let mut figures = Figures::default();
-    for _ in 0..RUNS {
+    for run in 1..=RUNS {
+        eprintln!("Run {run} of {RUNS}");
         measure_peers(&mut figures).await?;
         measure_runs(&mut figures).await?;
         measure_calls(&mut figures).await?;

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use tenderbus_proto::{Check, TaskSpec};
 use tenderbus_tests::Sandbox;
 
 use crate::Outcome;
@@ -18,6 +19,19 @@ pub fn task(number: usize) -> String {
     let prompt = format!("task {number}");
     json!({ "id": format!("t{number}"), "prompt": prompt, "check": { "equals": prompt } })
         .to_string()
+}
+
+/// The same task, for the SDK and gRPC.
+pub fn spec(number: usize) -> TaskSpec {
+    let prompt = format!("task {number}");
+    TaskSpec {
+        id: format!("t{number}"),
+        check: Some(Check {
+            equals: Some(prompt.as_str().into()),
+            ..Check::default()
+        }),
+        ..TaskSpec::new(prompt)
+    }
 }
 
 /// The config of agents named from `echo-0` on, each with these further lines.

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use tenderbus_proto::batch_news::News;
-use tenderbus_proto::{BatchNews, BatchRequest, Check, TaskSpec};
+use tenderbus_proto::{BatchNews, BatchRequest};
 use tonic::Request;
 use tonic::client::Grpc;
 use tonic::transport::Channel;
@@ -19,7 +19,7 @@ pub async fn rate(tasks: usize) -> Outcome<f64> {
     let api = sandbox.api().await;
     let mut grpc = Grpc::new(Channel::from_shared(api.url)?.connect().await?);
     let mut request = Request::new(BatchRequest {
-        tasks: (0..tasks).map(task).collect(),
+        tasks: (0..tasks).map(echo::spec).collect(),
         wait: true,
         ..BatchRequest::default()
     });
@@ -40,17 +40,5 @@ pub async fn rate(tasks: usize) -> Outcome<f64> {
     match verified == tasks {
         true => Ok(rate),
         false => Err(format!("only {verified} of {tasks} tasks were verified").into()),
-    }
-}
-
-fn task(number: usize) -> TaskSpec {
-    let prompt = format!("task {number}");
-    TaskSpec {
-        id: format!("t{number}"),
-        check: Some(Check {
-            equals: Some(prompt.as_str().into()),
-            ..Check::default()
-        }),
-        ..TaskSpec::new(prompt)
     }
 }
