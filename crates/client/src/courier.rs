@@ -15,8 +15,8 @@ use tenderbus_proto::call::Request;
 use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::{FULL_MESSAGE, MAX_INLINE};
 use tenderbus_proto::{
-    Admission, Body, Event, Feed, Follow, Message, Receipts, Submit, Target, Task, TaskNumber,
-    TaskSpec,
+    Admission, Body, Event, Feed, Follow, Message, Receipts, State, Submit, Target, Task,
+    TaskNumber, TaskSpec,
 };
 use tokio::sync::mpsc;
 
@@ -82,6 +82,7 @@ impl Sender {
 }
 
 /// What came of one request to submit.
+#[derive(Default)]
 struct Delivery {
     /// Those who wait for a task that is under way.
     waiting: Vec<(TaskNumber, Sender)>,
@@ -161,6 +162,11 @@ impl Courier {
             && senders.len() < MAX_LOAD
             && let Some(Consignment { specs, sender }) = self.queue.front_mut()
         {
+            // One that may be too large for the broker travels alone, and so fails alone.
+            let is_large = |spec: &TaskSpec| spec.encoded_len() > FULL_MESSAGE;
+            if !senders.is_empty() && specs.as_slice().first().is_some_and(is_large) {
+                break;
+            }
             let Some(spec) = specs.next().filter(|_| !sender.updates.is_closed()) else {
                 self.queue.pop_front();
                 continue;
@@ -223,7 +229,11 @@ impl Courier {
         }
         let (numbers, targets): (Vec<_>, Vec<_>) = held.into_iter().unzip();
         for (number, record) in numbers.into_iter().zip(self.line.look_up(&targets).await?) {
-            self.hand_over(number, record.into());
+            // It may have gone on since, or lost its name to a newer task. Its ending will come.
+            let is_settled = record.state() == State::Held || record.state().is_final();
+            if is_settled && record.number == number {
+                self.hand_over(number, record.into());
+            }
         }
         Ok(())
     }
@@ -259,7 +269,11 @@ async fn deliver(line: Line, submit: Submit, senders: Vec<Sender>) -> Result<Del
             senders
                 .iter()
                 .for_each(|sender| sender.tell(Err(error.clone())));
-            return Err(error);
+            return match error {
+                // That is about this load, and no reason to give up on other callers' tasks.
+                Error::Refused(_) => Ok(Delivery::default()),
+                error => Err(error),
+            };
         }
     };
     let mut parcels = specs.into_iter().zip(senders);

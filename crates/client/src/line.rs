@@ -64,8 +64,8 @@ impl Line {
 
     /// The records of `targets`, in order, however many answers they take.
     pub async fn look_up(&self, targets: &[Target]) -> Result<Vec<Task>, Error> {
-        /// About as many small records as fit one answer.
-        const AT_ONCE: usize = 1_024;
+        /// So many fit one request, even with the longest ids and batch names.
+        const AT_ONCE: usize = 768;
         let mut tasks = Vec::with_capacity(targets.len());
         while tasks.len() < targets.len() {
             let targets = targets

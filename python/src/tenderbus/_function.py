@@ -14,8 +14,11 @@ Work = Callable[[Job], str | Awaitable[str]]
 
 async def call(work: Work, job: Job) -> object:
     """What `work` returns. If this is cancelled, it still ends only when `work` has."""
-    result = work(job) if inspect.iscoroutinefunction(work) else await _in_thread(work, job)
-    return await result if inspect.isawaitable(result) else result
+    try:
+        result = work(job) if inspect.iscoroutinefunction(work) else await _in_thread(work, job)
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as error:
+        raise Failed(repr(error)) from None
 
 
 async def _in_thread(work: Work, job: Job) -> object:

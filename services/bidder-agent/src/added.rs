@@ -72,6 +72,7 @@ fn reconcile(
             let serving = tokio::spawn(async move {
                 if let Err(cause) = serve(&context, &site, &added, &leave).await {
                     tracing::warn!(agent = added.name, "an added agent cannot run: {cause}");
+                    retire_once_removed(&context, added.name, &leave).await;
                 }
             });
             Running {
@@ -102,6 +103,18 @@ async fn serve(
         retire(context, name).await?;
     }
     Ok(())
+}
+
+/// For an agent that cannot run, which the market may still know from when it could.
+async fn retire_once_removed(context: &Context, name: String, removed: &CancellationToken) {
+    let is_listed = context.config.agents.iter().any(|it| it.name == name);
+    let removal = context.shutdown.run_until_cancelled(removed.cancelled());
+    if !is_listed
+        && removal.await.is_some()
+        && let Err(error) = retire(context, name).await
+    {
+        tracing::warn!("cannot retire a removed agent: {error}");
+    }
 }
 
 /// Tasks wait for a known agent that is down. One that serves no domain is not waited for.

@@ -54,7 +54,10 @@ impl Sessions {
             began_at: Instant::now(),
         };
         sessions.insert(session.id, session);
-        let is_secure = guard::text(headers, header::ORIGIN).starts_with("https:");
+        let is_secure = guard::text(headers, header::ORIGIN).starts_with("https:")
+            || headers
+                .get("x-forwarded-proto")
+                .is_some_and(|it| it == "https");
         set_cookie(host, &cookie, LIFE) + if is_secure { "; Secure" } else { "" }
     }
 

@@ -146,6 +146,9 @@ impl Plan {
         if names_payer(&plan.details) || plan.steps.iter().any(|step| names_payer(&step.details)) {
             return Err("you cannot choose a wallet; take the payers out of the plan".into());
         }
+        if file.task.terms.is_some() {
+            return Err("a plan here takes no terms such as `max_cost` or `deadline`; its steps' amounts cap it".into());
+        }
         file.check(Some(catalog)).map_err(refusal)?;
         Ok(TaskSpec {
             prompt: file.task.prompt,

@@ -71,9 +71,14 @@ impl Market {
             }
             Ending::TryAgain | Ending::ProviderFault | Ending::Unreachable | Ending::Broken => {
                 let pause = self.settings.timing.circuit_pause;
+                // Every account reads the cause, and this kind of note quotes one task's output.
+                let cause = match ending {
+                    Ending::TryAgain => "its attempts keep breaking off; their notes say why",
+                    _ => &result.note,
+                };
                 agent
                     .circuit
-                    .on_fault(number, ending, &result.note, self.now, pause);
+                    .on_fault(number, ending, cause, self.now, pause);
             }
             Ending::Throttled => {
                 // Refusals of calls that were made together are one refusal.

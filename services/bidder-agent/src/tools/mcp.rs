@@ -106,7 +106,11 @@ impl Connector {
         let discovery = ClientLifecycleMode::Discover {
             preferred_versions: vec![ProtocolVersion::LATEST],
         };
-        self.connect(discovery, process).await.map_err(|_| refusal)
+        let discovered = self.connect(discovery, process).await;
+        discovered.map_err(|error| match ending(&*error) {
+            Some(_) => error,
+            None => refusal,
+        })
     }
 
     async fn connect<'a>(

@@ -23,13 +23,13 @@ const CASES: [Case; 2] = [
         name: "a shell that runs cat",
         reading: &["sh", "-c", "cat"],
         given: &["sh", "-c", "cat", "sh"],
-        tasks: 10_000,
+        tasks: 5_000,
     },
     Case {
         name: "Python",
         reading: &["python3", "-c", "print(input())"],
         given: &["python3", "-c", "import sys; print(sys.argv[1])"],
-        tasks: 500,
+        tasks: 300,
     },
 ];
 
