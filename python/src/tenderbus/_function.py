@@ -18,6 +18,7 @@ async def call(work: Work, job: Job) -> object:
         result = work(job) if inspect.iscoroutinefunction(work) else await _in_thread(work, job)
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:
+        # It would otherwise end the event loop, and the work in every other slot.
         raise Failed(repr(error)) from None
 
 

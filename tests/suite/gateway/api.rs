@@ -227,3 +227,35 @@ async fn a_plan_spends_only_from_its_keys_wallet() {
         .await;
     limited.post(WAIT, plan(json!({}))).await.is(403);
 }
+
+#[tokio::test]
+async fn a_task_too_large_for_the_broker_fails_alone() {
+    let script = "touch started; until [ -e go ]; do sleep 0.05; done; cat";
+    let market = market(&shell_agent("a", script, "")).await;
+    let (api, sandbox) = (&market.api, &market.sandbox);
+    let oversized = async {
+        until("the first task", async || sandbox.path("started").exists()).await;
+        let check = json!({"contains": "x".repeat(9 << 20)});
+        let task = json!({"prompt": "p", "check": check});
+        api.post("/v1/tasks", task).await.is(400);
+        sandbox.write("go", "");
+    };
+    let (waited, ()) = tokio::join!(api.post(WAIT, json!({"prompt": "hi"})), oversized);
+    assert_eq!(waited.is(200).body["output"], "hi");
+}
+
+#[tokio::test]
+async fn an_open_circuit_quotes_no_task_to_other_accounts() {
+    let market = market(&shell_agent("a", "cat; exit 75", "slots = 4")).await;
+    for number in 0..4 {
+        let task = json!({"prompt": format!("private {number}")});
+        market.api.post("/v1/tasks", task).await.is(202);
+    }
+    let outsider = market.sandbox.key(&["k", "--account", "other"]).await;
+    let agents = async || outsider.get("/v1/agents").await.text;
+    until("the circuit", async || {
+        agents().await.contains("breaking off")
+    })
+    .await;
+    assert!(!agents().await.contains("private"));
+}
