@@ -28,8 +28,8 @@ async fn follow(page: &str) -> String {
     for command in commands {
         // A person types more slowly than a server starts.
         let is_ready = match command {
-            _ if !command.ends_with('&') => "true",
             _ if command.contains("stand_in") => "(: </dev/tcp/127.0.0.1/8099) 2>&-",
+            _ if !command.ends_with('&') => "true",
             _ => "[ -e .tenderbus/connection.json ]",
         };
         script += &format!(

@@ -26,7 +26,7 @@ use crate::{Error, News, Update, Updates, bodies};
 /// The pause before trying a full backlog again.
 const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
 /// The most tasks in one request. The solicitor does nothing else while it takes them in.
-const MAX_LOAD: usize = 2_048;
+const MAX_LOAD: usize = 1_024;
 /// What a task grows by if it is given a UUID, with its framing.
 const ROOM_FOR_ID: usize = 44;
 

@@ -8,6 +8,7 @@ pub mod plan;
 mod problem;
 mod record;
 mod review;
+mod schema;
 pub mod sheet;
 pub mod standing;
 pub mod statement;

@@ -48,7 +48,7 @@ pub fn task_from_json(json: &[u8]) -> Result<TaskSpec, Fault> {
         set(&mut task, field)?;
     }
     check_prompt(&task)?;
-    schema_of(&task).map_or(Ok(()), check_schema)?;
+    schema_of(&task).map_or(Ok(()), crate::schema::check)?;
     Ok(task)
 }
 
@@ -63,7 +63,7 @@ pub fn request_options(json: &str) -> Result<TaskSpec, Fault> {
         }
         set(&mut task, field)?;
     }
-    schema_of(&task).map_or(Ok(()), check_schema)?;
+    schema_of(&task).map_or(Ok(()), crate::schema::check)?;
     Ok(task)
 }
 
@@ -76,17 +76,6 @@ pub(crate) fn check_prompt(task: &TaskSpec) -> Result<(), Fault> {
 
 pub(crate) fn schema_of(task: &TaskSpec) -> Option<&str> {
     task.check.as_ref()?.schema.as_deref()
-}
-
-/// Compiles a schema, so that a broken one is refused before any work is paid for.
-pub(crate) fn check_schema(schema: &str) -> Result<(), Fault> {
-    let fault = |cause: String| {
-        let cause = limits::clip(cause, 400);
-        Fault::new(format!("schema is not a valid JSON Schema: {cause}"))
-    };
-    let schema = serde_json::from_str(schema).map_err(|error| fault(error.to_string()))?;
-    jsonschema::validator_for(&schema).map_err(|error| fault(error.to_string()))?;
-    Ok(())
 }
 
 /// Sets the part of `task` that `field` names.

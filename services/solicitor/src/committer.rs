@@ -103,7 +103,7 @@ impl Committer {
             .conduct(&self.shard, std::mem::take(&mut outbox.plans));
         self.send(outbox).await;
         if let Some(snapshot) = snapshot {
-            self.snapshotter.save(snapshot);
+            self.snapshotter.save(snapshot, head);
         }
         Ok(next_step)
     }

@@ -18,7 +18,7 @@ const PAUSE: Duration = Duration::from_millis(200);
 const PURGE_DELAY: Duration = Duration::from_secs(1);
 /// The broker syncs each published task by itself, and the journal's syncs compete with those. So
 /// while tasks stream in, those of this long are admitted together. A lone one does not wait.
-const GATHERING: Duration = Duration::from_millis(10);
+const GATHERING: Duration = Duration::from_millis(25);
 /// So many bytes are worth their syncs.
 const GATHERED: usize = 256 << 10;
 

@@ -2,10 +2,10 @@
 //! next when that has become the cheaper way.
 
 use tenderbus_bus::{Snapshot, Snapshots, Storage, StorageError};
-use tenderbus_core::book::Book;
+use tenderbus_core::book::{Book, Copied};
 use tenderbus_core::reputation::Reputation;
 use tenderbus_proto::{Entry, PackedEntry, Standings};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinHandle, spawn_blocking};
 
 /// Fetching an entry takes about as long as applying this many events.
 const ENTRY_COST: u64 = 16;
@@ -84,8 +84,8 @@ impl Snapshotter {
         self.unsaved = self.unsaved.max(u64::MAX / 2);
     }
 
-    /// A snapshot of `book`, which stands after the entry `through`, if one is due.
-    pub fn take_if_due(&mut self, book: &Book, through: u64, is_last: bool) -> Option<Snapshot> {
+    /// A copy of `book`, which stands after the entry `through`, if a snapshot is due.
+    pub fn take_if_due(&mut self, book: &Book, through: u64, is_last: bool) -> Option<Copied> {
         let size = book.index().names() + LIVE_COST * book.backlog().0;
         let is_due = match is_last {
             true => self.unsaved > CHEAP_REPLAY_AT_EXIT.max(size / 2),
@@ -96,21 +96,25 @@ impl Snapshotter {
         };
         is_due.then(|| {
             self.unsaved = 0;
-            Snapshot {
-                version: Book::FORMAT,
-                through,
-                bytes: book.snapshot(through).into(),
-            }
+            book.copy(through)
         })
     }
 
     /// Stores a snapshot in the background. Its entries must be durable by now.
-    pub fn save(&mut self, snapshot: Snapshot) {
+    pub fn save(&mut self, copied: Copied, through: u64) {
         let (snapshots, earlier) = (self.snapshots.clone(), self.saving.take());
         self.saving = Some(tokio::spawn(async move {
             if let Some(earlier) = earlier {
                 let _ = earlier.await;
             }
+            let Ok(bytes) = spawn_blocking(|| copied.encode()).await else {
+                return;
+            };
+            let snapshot = Snapshot {
+                version: Book::FORMAT,
+                through,
+                bytes: bytes.into(),
+            };
             if let Err(error) = snapshots.save(snapshot).await {
                 tracing::warn!(
                     "cannot store a snapshot, so the next start will replay more: {error}"

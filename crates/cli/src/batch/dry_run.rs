@@ -297,7 +297,7 @@ impl Report {
         let time = match self.untimed().as_slice() {
             [] => format!(" and take about {}.", coarse(self.forecast.time())),
             names => format!(
-                ". The time is unknown until {} has been timed: try --limit 100 first.",
+                ". The time is unknown, with no timing of {} yet: try a few rows first with --limit.",
                 names.join(" and ")
             ),
         };

@@ -4,6 +4,8 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use tenderbus_client::{Client, News, Update, Updates};
+use tenderbus_core::admission::nearest;
+use tenderbus_core::domain;
 use tenderbus_core::market::outlook;
 use tenderbus_formats::task_file::TaskFile;
 use tenderbus_proto::{Admission, Overview, Reason, ReasonCode, Receipt, State, Task, TaskSpec};
@@ -47,6 +49,9 @@ pub async fn submit_and_wait(
     else {
         return Ok(ExitCode::FAILURE);
     };
+    if !market.is_ours() {
+        note_unserved(overview, &submission.tasks);
+    }
     let bounds = bounds(app, overview, &input, &submission.tasks);
     let mut watch = Watch::new(app, overview, &input, &submission.tasks, bounds);
     let stop = interrupt.child_token();
@@ -70,6 +75,24 @@ pub async fn submit_and_wait(
     };
     let finished = watch.finish(market.is_ours());
     followed.and(finished)
+}
+
+/// A running market waits a while for an agent to join, and a slip of the pen should not pass for that.
+fn note_unserved(overview: &Overview, tasks: &[TaskSpec]) {
+    let served = overview.agents.iter().flat_map(|it| &it.profile.domains);
+    let served = Vec::from_iter(served.cloned());
+    let mut work = tasks
+        .iter()
+        .filter(|it| it.vote.is_none() && it.plan.is_none());
+    if let Some(task) = work.find(|it| domain::specificity(&served, &it.domain).is_none()) {
+        let hint =
+            nearest(&task.domain, &served).map(|it| format!("; the nearest known is {it:?}"));
+        note(format_args!(
+            "note: waiting for an agent that serves {:?}{}",
+            task.domain,
+            hint.unwrap_or_default()
+        ));
+    }
 }
 
 fn bounds(app: &App, overview: &Overview, input: &Input, tasks: &[TaskSpec]) -> Bounds {

@@ -18,11 +18,12 @@ use self::activity::Activities;
 pub use self::index::{Closed, Index, Position, Slot};
 pub use self::ledger::Ledger;
 use self::live::Live;
+pub use self::snapshot::Copied;
 use crate::numbered::Numbered;
 
 /// A backlog of up to this many tasks is not worth packing. A debug build packs nearly all, so that
 /// every test covers packing.
-const ROOMY: usize = if cfg!(debug_assertions) { 8 } else { 20_000 };
+const ROOMY: usize = if cfg!(debug_assertions) { 8 } else { 50_000 };
 
 /// Everything that a shard must not forget.
 #[derive(Clone, Debug, Default, PartialEq)]

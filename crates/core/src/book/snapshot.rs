@@ -7,12 +7,31 @@ use super::Book;
 /// Tasks in one part of a snapshot.
 const PART: usize = 4096;
 
+/// A snapshot that has yet to be encoded.
+pub struct Copied(Vec<SnapshotPart>);
+
+impl Copied {
+    /// What [`Book::restore`] reads.
+    pub fn encode(self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for part in self.0 {
+            bytes.extend(part.encode_length_delimited_to_vec());
+        }
+        bytes
+    }
+}
+
 impl Book {
     /// The version of the snapshot format.
     pub const FORMAT: u32 = 1;
 
     /// The book as it stands after the entry `through`.
     pub fn snapshot(&self, through: u64) -> Vec<u8> {
+        self.copy(through).encode()
+    }
+
+    /// The quick half of [`Self::snapshot`], which is all that the book must stand still for.
+    pub fn copy(&self, through: u64) -> Copied {
         let mut head = SnapshotHead {
             through,
             last_task: self.last_task,
@@ -31,16 +50,15 @@ impl Book {
             head: Some(head),
             ..SnapshotPart::default()
         };
-        let mut bytes = Vec::new();
+        let mut parts = Vec::new();
         while part != SnapshotPart::default() {
-            bytes.extend(part.encode_length_delimited_to_vec());
-            part = SnapshotPart::default();
+            parts.push(std::mem::take(&mut part));
             part.live.extend(live.by_ref().take(PART));
             if part.live.is_empty() {
                 part.closed.extend(closed.by_ref().take(PART));
             }
         }
-        bytes
+        Copied(parts)
     }
 
     /// Reads back a [`Self::snapshot`], and the entry that it stands after.

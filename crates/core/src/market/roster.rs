@@ -20,6 +20,9 @@ const SILENCE: Span = Span::from_millis(3_500);
 const MAX_AGENTS: usize = 500;
 const MAX_PROFILE_BYTES: usize = 16 << 10;
 const MAX_SLOTS: u32 = 1 << 16;
+/// An instance's turn lasts for one award in this many slots, so that awards to a pool of large
+/// instances share few messages.
+const SLOTS_PER_AWARD: u32 = 8;
 
 /// An agent's place in the config; those that only registered come after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +60,8 @@ pub(super) struct Agent {
     open: BTreeSet<Arc<str>>,
     /// The instance that took the last one, so that work spreads over them all.
     last_used: Arc<str>,
+    /// How many more it takes before the turn passes on.
+    turn_left: u32,
 }
 
 #[derive(Debug, Default)]
@@ -226,8 +231,18 @@ impl Agent {
         }
     }
 
-    /// Takes a slot on the next instance that has one free.
+    /// Takes a slot on the instance whose turn it is, among those that have one free.
     pub fn take_slot(&mut self) -> Option<Address> {
+        if self.turn_left == 0 || !self.open.contains(&self.last_used) {
+            self.pass_turn()?;
+        }
+        self.turn_left -= 1;
+        let instance = self.last_used.clone();
+        self.occupy(&instance);
+        Some(self.address(instance))
+    }
+
+    fn pass_turn(&mut self) -> Option<()> {
         let after_last = (Bound::Excluded(&*self.last_used), Bound::Unbounded);
         let next = self
             .open
@@ -235,9 +250,9 @@ impl Agent {
             .next()
             .or(self.open.first())?
             .clone();
-        self.occupy(&next);
-        self.last_used = next.clone();
-        Some(self.address(next))
+        self.turn_left = (self.instances.get(&next)?.slots / SLOTS_PER_AWARD).max(1);
+        self.last_used = next;
+        Some(())
     }
 
     pub fn occupy(&mut self, instance: &Arc<str>) {

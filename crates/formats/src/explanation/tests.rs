@@ -15,7 +15,6 @@ fn board(rule: Rule, weights: Weights, winner: &str, bids: &[(&str, i64, f64, u6
         is_repost: false,
         checked: true,
         time_left: Span::from_secs(86_400),
-        seed: 0,
     };
     let candidates =
         bids.iter()

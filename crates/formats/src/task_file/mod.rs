@@ -64,7 +64,7 @@ impl Recipe {
         for (name, text) in &self.defaults {
             task::set(&mut task, &Field::plain(name, text))?;
         }
-        task::schema_of(&task).map_or(Ok(()), task::check_schema)
+        task::schema_of(&task).map_or(Ok(()), crate::schema::check)
     }
 
     /// The columns that the recipe cannot do without.

@@ -78,7 +78,7 @@ impl<'r> RowReader<'r> {
         }
         task::check_prompt(&task)?;
         if let Some(schema) = task::schema_of(&task).filter(|s| !self.valid_schemas.contains(*s)) {
-            task::check_schema(schema)?;
+            crate::schema::check(schema)?;
             self.valid_schemas.insert(schema.into());
         }
         Ok((task, files))

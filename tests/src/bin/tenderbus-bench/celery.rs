@@ -5,7 +5,7 @@ use tenderbus_tests::{Process, Sandbox, free_port, repository};
 
 use crate::Outcome;
 
-/// Of the pools that were tried (prefork, threads and solo), one solo worker a core was fastest.
+/// One of these runs for each core. The solo pool spares each task the hop to a child process.
 const WORKER: [&str; 9] = [
     "-m",
     "celery",

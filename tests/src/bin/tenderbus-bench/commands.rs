@@ -29,7 +29,7 @@ const CASES: [Case; 2] = [
         name: "Python",
         reading: &["python3", "-c", "print(input())"],
         given: &["python3", "-c", "import sys; print(sys.argv[1])"],
-        tasks: 300,
+        tasks: 100,
     },
 ];
 

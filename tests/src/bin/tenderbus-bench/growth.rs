@@ -15,7 +15,8 @@ pub async fn measure() -> Outcome<()> {
         plan::milliseconds(it, |_| 0).await
     })
     .await?;
-    grow("steps in a chain", 100, async |it| {
+    // Each step echoes all before it, so in a longer chain the text itself grows faster.
+    grow("steps in a chain", 10, async |it| {
         plan::milliseconds(it, |step| step - 1).await
     })
     .await?;
