@@ -251,7 +251,10 @@ async fn an_open_circuit_quotes_no_task_to_other_accounts() {
         let task = json!({"prompt": format!("private {number}")});
         market.api.post("/v1/tasks", task).await.is(202);
     }
-    let outsider = market.sandbox.key(&["k", "--account", "other"]).await;
+    let outsider = market
+        .sandbox
+        .key(&["k", "--account", "other", "--no-wallet"])
+        .await;
     let agents = async || outsider.get("/v1/agents").await.text;
     until("the circuit", async || {
         agents().await.contains("breaking off")
