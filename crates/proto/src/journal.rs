@@ -12,6 +12,7 @@ impl Event {
             name: task.name(),
             parent: task.parent,
             sealed: task.is_sealed(),
+            is_errand: task.is_errand(),
             change: None,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tenderbus_proto::{
     AgentStatus, Catalog, List, Mark, Overview, Refusal, RefusalKind, State, Target, Task,
-    TaskNumber, Totals,
+    TaskNumber, Topic, Totals,
 };
 
 use super::roster::AgentId;
@@ -42,7 +42,8 @@ impl Caller<'_> {
     /// Whether the caller may see an event of its account.
     pub fn sees(&self, event: &Mark) -> bool {
         match self {
-            Self::Account(_) => !event.sealed,
+            // A charge says who was paid how much, and nothing of how they voted.
+            Self::Account(_) => !event.sealed || event.topic == Some(Topic::Money),
             Self::Service(_) => true,
             Self::Agent(_, ticket) => event.parent == ticket.task && !event.sealed,
         }
@@ -79,8 +80,16 @@ impl Market {
     }
 
     /// Finds one of an account's tasks.
-    pub fn find(&self, account: &str, target: &Target) -> Result<Found, Refusal> {
-        match self.resolve(account, target)? {
+    pub fn find(&self, caller: Caller, account: &str, target: &Target) -> Result<Found, Refusal> {
+        let slot = match (caller, &target.batch) {
+            // Its children are in no batch, and the names of the account's are not for it to know.
+            (Caller::Agent(..), None) => {
+                let child = self.book.index().get(account, "", &target.id);
+                child.ok_or_else(|| target.not_found())
+            }
+            _ => self.resolve(account, target),
+        };
+        match slot? {
             Slot::Closed(closed) => Ok(Found::Stored(closed.position())),
             live => self
                 .live(live)
