@@ -67,6 +67,11 @@ impl Task {
         }
     }
 
+    /// The time that it was last given, from then to its deadline.
+    pub fn time_allowed(&self) -> crate::Span {
+        self.deadline - self.rescheduled_at.unwrap_or(self.submitted_at)
+    }
+
     /// Whether it spends another task's budget.
     pub fn has_parent(&self) -> bool {
         self.parent != TaskNumber::default()

@@ -52,7 +52,7 @@ impl Book {
                 task.state()
             }),
             Change::Rescheduled(deadline) => self.update(number, |task| {
-                task.deadline = deadline;
+                (task.deadline, task.rescheduled_at) = (deadline, Some(event.at));
                 task.state()
             }),
             Change::Held(held) => self.update(number, |task| {
@@ -74,7 +74,8 @@ impl Book {
                 State::Reviewing
             }),
             Change::Reopened(deadline) => self.update(number, |task| {
-                (task.reason, task.deadline) = (None, deadline);
+                (task.reason, task.deadline, task.rescheduled_at) =
+                    (None, deadline, Some(event.at));
                 State::Reviewing
             }),
             Change::Ended(record) => self.end(&record, position),

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 
 use tenderbus_proto::{
-    Assign, AuctionKind, Cause, Refusal, RefusalKind, State, Target, Task, Terms,
+    Assign, AuctionKind, Cause, Refusal, RefusalKind, State, Target, Task, Terms, Timestamp,
 };
 
 use super::Market;
-use super::review::COUNTING_TIME;
 use super::roster::AgentId;
 use super::submit::{Caller, Context};
 
@@ -47,13 +46,19 @@ impl Market {
         terms.priority = terms.priority.or(inherited.priority);
         if task.spec.errand.is_some() {
             (terms.assign, terms.auction) = (inherited.assign, inherited.auction);
-            // A ballot ends with the voting, which leaves the tally time to count.
-            let counting = parent.spec.vote.as_ref().map(|_| COUNTING_TIME);
-            task.deadline = parent.deadline - counting.unwrap_or_default();
+            task.deadline = self.errand_deadline(parent);
             return Ok(());
         }
         task.deadline = task.deadline.min(parent.deadline);
         self.check_lineage(task).or_else(conflict)
+    }
+
+    /// A ballot ends with the voting, which leaves the tally time to count.
+    pub(super) fn errand_deadline(&self, subject: &Task) -> Timestamp {
+        match subject.spec.vote {
+            Some(_) => self.closes_at(subject),
+            None => subject.deadline,
+        }
     }
 
     /// The terms that pass from a task to its errands.

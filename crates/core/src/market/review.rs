@@ -3,7 +3,7 @@
 use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::{MAX_NOTE, clip};
 use tenderbus_proto::{
-    Conclusion, Finding, Reason, ReasonCode, Reviewed, Span, TaskNumber, Timestamp, Verdict,
+    Conclusion, Finding, Reason, ReasonCode, Reviewed, Span, Task, TaskNumber, Timestamp, Verdict,
 };
 
 use super::Market;
@@ -63,6 +63,18 @@ impl Market {
         );
     }
 
+    /// When the voting ends. A root vote has [`COUNTING_TIME`] on top of its own. Any other must be
+    /// counted by its parent's deadline, and gives up to half of its time to that.
+    pub(super) fn closes_at(&self, vote: &Task) -> Timestamp {
+        let half = Span::from_micros(vote.time_allowed().micros() / 2);
+        let latest = vote.deadline - COUNTING_TIME.min(half);
+        match (vote.has_parent(), vote.is_step()) {
+            (false, _) => vote.deadline - COUNTING_TIME,
+            (true, true) => latest,
+            (true, false) => latest.min(vote.submitted_at + self.policy(vote).deadline()),
+        }
+    }
+
     fn conclude_vote(&mut self, number: TaskNumber, finding: Finding) {
         let conclusion = finding.conclusion();
         let Some(result) = finding.tally else {
@@ -73,7 +85,7 @@ impl Market {
         let closes_at = self
             .book
             .task(number)
-            .map_or(Timestamp::EPOCH, |task| task.deadline - COUNTING_TIME);
+            .map_or(Timestamp::EPOCH, |task| self.closes_at(task));
         if conclusion == Conclusion::Unresolved && self.now < closes_at {
             self.hold(
                 number,

@@ -121,7 +121,7 @@ impl Market {
             // It waits only for its children, whose deadlines are no later than its own.
             _ if is_accepted || task.tally.is_some() => {}
             (state, _) => {
-                let allowed = task.deadline - task.submitted_at;
+                let allowed = task.time_allowed();
                 self.fail(
                     number,
                     ReasonCode::Deadline,

@@ -265,17 +265,41 @@ impl Market {
         let Some(task) = self.book.task(number) else {
             return;
         };
-        let allowed = Policy::of(spec, &self.settings.defaults).deadline();
-        let is_movable = !task.batch.is_empty()
-            && !task.has_parent()
-            && task.spec.vote.is_none()
-            && task.state() != State::Held;
-        if is_movable && (self.dormant.contains(&number) || allowed != self.policy(task).deadline())
-        {
-            self.deadlines.remove(&(task.deadline, number));
-            self.deadlines.insert((self.now + allowed, number));
-            self.record(number, Change::Rescheduled(self.now + allowed));
+        if task.is_errand() {
+            return self.reschedule_errand(number);
         }
+        let allowed = Policy::of(spec, &self.settings.defaults).deadline();
+        let is_movable =
+            !task.batch.is_empty() && task.spec.vote.is_none() && task.state() != State::Held;
+        let has_changed = !task.has_parent() && allowed != task.time_allowed();
+        if is_movable && (self.dormant.contains(&number) || has_changed) {
+            let latest = self.book.parent(task).map(|parent| parent.deadline);
+            let deadline = latest.unwrap_or(Timestamp::NEVER).min(self.now + allowed);
+            self.move_deadline(number, deadline);
+            for child in self.book.children(number).collect::<Vec<_>>() {
+                self.reschedule_errand(child);
+            }
+        }
+    }
+
+    /// An errand keeps to the deadline of the task that it is about.
+    fn reschedule_errand(&mut self, number: TaskNumber) {
+        let moved = self.book.glance(number).and_then(|task| {
+            let subject = self.book.task(task.spec.errand.as_ref()?.parent)?;
+            Some(self.errand_deadline(subject)).filter(|&it| it != task.deadline)
+        });
+        if let Some(deadline) = moved {
+            self.move_deadline(number, deadline);
+        }
+    }
+
+    fn move_deadline(&mut self, number: TaskNumber, deadline: Timestamp) {
+        let old = self.book.task(number).map(|task| task.deadline);
+        // A dormant task has no timer until it is resumed.
+        if old.is_some_and(|old| self.deadlines.remove(&(old, number))) {
+            self.deadlines.insert((deadline, number));
+        }
+        self.record(number, Change::Rescheduled(deadline));
     }
 
     fn draft_task(&self, context: &Context, spec: TaskSpec, digest: u64) -> Task {
