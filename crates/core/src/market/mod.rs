@@ -122,10 +122,17 @@ impl Market {
             .map(|task| task.number)
             .collect();
         match market.settings.mode {
-            Mode::Service => unfinished
-                .into_iter()
-                .for_each(|number| market.resume(number)),
-            Mode::OneShot => market.dormant.extend(unfinished),
+            Mode::Service => {
+                for &number in &unfinished {
+                    market.draft.checkpoint();
+                    market.resume(number);
+                }
+            }
+            Mode::OneShot => market.dormant.extend(&unfinished),
+        }
+        // Only now, or a child's lease would be adopted both to stop it and to resume it.
+        for number in unfinished {
+            market.finish_stopping(number);
         }
         market
     }
@@ -238,7 +245,6 @@ impl Market {
 
     /// Puts a task from the book onto the floor, wherever its state says that it belongs.
     fn resume(&mut self, number: TaskNumber) {
-        self.draft.checkpoint();
         self.dormant.remove(&number);
         self.keep_relay(number);
         let Some(task) = self.book.task(number) else {

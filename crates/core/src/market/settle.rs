@@ -143,7 +143,7 @@ impl Market {
             self.lanes.remove(number, self.now);
         }
         self.recall_job(number);
-        let for_children = format!("its parent ended: {}", reason.code().name());
+        let for_children = parent_ended(&reason);
         self.record(number, Change::Stopping(reason));
         self.stop_children(number, &for_children);
         if self.leases.contains_key(&number) {
@@ -156,6 +156,22 @@ impl Market {
             self.adopt_lease(number);
         } else {
             self.wind_up(number);
+        }
+    }
+
+    /// Stops the children that an earlier owner had yet to reach when it was stopping a task.
+    pub(super) fn finish_stopping(&mut self, number: TaskNumber) {
+        let parent = self
+            .book
+            .children(number)
+            .next()
+            .and_then(|_| self.book.task(number));
+        let reason = parent
+            .filter(|it| it.is_stopping())
+            .and_then(|it| it.reason.as_ref());
+        if let Some(why) = reason.map(parent_ended) {
+            self.draft.checkpoint();
+            self.stop_children(number, &why);
         }
     }
 
@@ -189,6 +205,10 @@ impl Market {
             self.wind_up(parent);
         }
     }
+}
+
+fn parent_ended(reason: &Reason) -> String {
+    format!("its parent ended: {}", reason.code().name())
 }
 
 /// Whether nothing but its children stands between a task and its end.
