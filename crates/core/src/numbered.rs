@@ -10,9 +10,10 @@ const PAGE: usize = 32;
 type Page<T> = [Option<T>; PAGE];
 
 /// An ordered map with the lookup of an array. Each task is looked up dozens of times.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Numbered<T> {
-    /// Neither the first nor the last is `None`, and no page is empty.
+    /// The first is not `None`, and no page is empty. Those at the end stay, or each new task
+    /// would have to add again all that lie between it and one that lingers.
     pages: VecDeque<Option<Box<Page<T>>>>,
     /// How many pages' worth of numbers stand before the first; 0 if there is none.
     skipped: usize,
@@ -26,6 +27,12 @@ impl<T> Default for Numbered<T> {
             skipped: 0,
             len: 0,
         }
+    }
+}
+
+impl<T: PartialEq> PartialEq for Numbered<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.below(TaskNumber::MAX).eq(other.below(TaskNumber::MAX))
     }
 }
 
@@ -75,7 +82,6 @@ impl<T> Numbered<T> {
         self.len -= 1;
         // Tasks mostly leave in order, so the last place is the likeliest to be taken.
         page.take_if(|page| page.iter().rev().all(Option::is_none));
-        while self.pages.pop_back_if(|page| page.is_none()).is_some() {}
         while self.pages.pop_front_if(|page| page.is_none()).is_some() {
             self.skipped += 1;
         }
@@ -106,6 +112,17 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn the_way_to_the_newest_page_is_laid_once() {
+        let mut map = Numbered::default();
+        map.insert(TaskNumber(1), ());
+        map.insert(TaskNumber(100 * PAGE as u64), ());
+        map.remove(TaskNumber(100 * PAGE as u64));
+        assert_eq!(map.pages.len(), 101);
+        map.remove(TaskNumber(1));
+        assert!(map.pages.is_empty());
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {
