@@ -93,8 +93,14 @@ impl Market {
         }
     }
 
-    /// Gives a new plan an earmark for each step that is still to do, or refuses it whole.
-    pub(super) fn earmark(&self, task: &mut Task, redo: Redo) -> Result<(), Refusal> {
+    /// Gives a new plan an earmark for each step that is still to do, or refuses it whole. It may
+    /// count on the money of the `namesake` that it is about to supersede.
+    pub(super) fn earmark(
+        &self,
+        task: &mut Task,
+        redo: Redo,
+        namesake: Option<TaskNumber>,
+    ) -> Result<(), Refusal> {
         let Some(plan) = &task.spec.plan else {
             return Ok(());
         };
@@ -116,7 +122,10 @@ impl Market {
                 run.earmarks.insert(step.name.clone(), earmark);
             }
         }
-        if let Some(shortfall) = self.shortfall(task, run.earmarks.values()) {
+        let freed = namesake
+            .map(|old| self.freed_by_stopping(old))
+            .unwrap_or_default();
+        if let Some(shortfall) = self.shortfall(task, run.earmarks.values(), &freed) {
             let message = format!("{shortfall}; nothing was reserved");
             return Err(Refusal::new(RefusalKind::Invalid, message));
         }
@@ -234,7 +243,7 @@ impl Market {
             payer: task.payer.clone(),
             amount: task.amount() - earmarked.unwrap_or_default(),
         };
-        let short = self.shortfall(parent, [&lacking]);
+        let short = self.shortfall(parent, [&lacking], &[]);
         let blocked = blocked.or(short.map(|why| Reason::new(ReasonCode::OverBudget, why)));
         let number = task.number;
         self.commit(Event::about(&task, self.now).with(Change::Submitted(task.into())));
@@ -290,11 +299,38 @@ impl Market {
         Started::Running
     }
 
-    /// Why these amounts cannot all be held, if they cannot.
+    /// What comes back, and to which payers, in the very moment that a root task is stopped.
+    fn freed_by_stopping(&self, number: TaskNumber) -> Vec<(&str, Money)> {
+        let is_free = |task: &&Task| !task.has_parent() && self.stops_at_once(task);
+        let Some(task) = self.book.task(number).filter(is_free) else {
+            return Vec::new();
+        };
+        let Some(run) = &task.run else {
+            return vec![(&task.payer, task.held)];
+        };
+        let earmarks = run
+            .earmarks
+            .values()
+            .map(|it| (it.payer.as_str(), it.amount));
+        let allowances = self.steps(number).map(|it| (it.payer.as_str(), it.held));
+        earmarks.chain(allowances).collect()
+    }
+
+    /// Whether no agent is working or bidding on a task or its descendants, so none has a bill to send.
+    fn stops_at_once(&self, task: &Task) -> bool {
+        task.state() != State::Working
+            && (task.bid_reserve.is_zero() || self.dormant.contains(&task.number))
+            && self
+                .steps(task.number)
+                .all(|child| self.stops_at_once(child))
+    }
+
+    /// Why these amounts cannot all be held once `freed` has come back, if they cannot.
     fn shortfall<'a>(
         &self,
         plan: &Task,
         wanted: impl IntoIterator<Item = &'a Earmark>,
+        freed: &[(&str, Money)],
     ) -> Option<String> {
         let mut by_payer = BTreeMap::<&str, Money>::new();
         for earmark in wanted.into_iter().filter(|it| it.amount > Money::ZERO) {
@@ -306,12 +342,22 @@ impl Market {
         };
         let of_wallet = |(&payer, &needed): (&&str, &Money)| {
             let wallet = self.book.ledger().wallet(&plan.account, payer)?;
-            short(format!("the wallet {payer:?}"), needed, wallet.available)
+            let back = freed
+                .iter()
+                .filter(|it| it.0 == payer)
+                .map(|it| it.1)
+                .sum::<Money>();
+            short(
+                format!("the wallet {payer:?}"),
+                needed,
+                wallet.available + back,
+            )
         };
         let total = by_payer.values().copied().sum();
         let of_batch = || {
             let batch = self.book.index().batch(&plan.account, &plan.batch)?;
-            let left = batch.budget? - batch.totals.spent - batch.totals.reserved;
+            let back = freed.iter().map(|it| it.1).sum::<Money>();
+            let left = batch.budget? - batch.totals.spent - batch.totals.reserved + back;
             short("its batch's budget".to_owned(), total, left)
         };
         let of_cap = || {

@@ -216,7 +216,7 @@ impl Market {
         let mut task = self.draft_task(context, spec, digest);
         self.adopt(context, &mut task)?;
         self.seat_review(&mut task);
-        self.earmark(&mut task, context.redo)?;
+        self.earmark(&mut task, context.redo, namesake)?;
         // A child is let in regardless: its parent could otherwise never leave the backlog.
         if self.is_full() && !task.has_parent() {
             return Ok(None);
