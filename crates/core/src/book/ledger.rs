@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use tenderbus_proto::{Earnings, Funded, Money, SnapshotHead, Wallet};
+use tenderbus_proto::{DepositKey, Earnings, Funded, Money, SnapshotHead, Wallet};
 
 /// How many deposits' keys are remembered. A caller repeats a deposit within seconds or not at all.
 const REMEMBERED_DEPOSITS: usize = 1024;
@@ -23,7 +23,7 @@ type PerAccount<T> = BTreeMap<String, BTreeMap<String, T>>;
 pub struct Ledger {
     wallets: PerAccount<Wallet>,
     earnings: PerAccount<Money>,
-    deposits: VecDeque<String>,
+    deposits: VecDeque<DepositKey>,
 }
 
 impl Ledger {
@@ -50,9 +50,10 @@ impl Ledger {
         })
     }
 
-    /// Whether a deposit with this key has been made.
-    pub fn has_deposit(&self, key: &str) -> bool {
-        self.deposits.iter().any(|known| known == key)
+    /// Whether a deposit with this key has been made into this wallet.
+    pub fn has_deposit(&self, account: &str, wallet: &str, key: &str) -> bool {
+        let mut with_key = self.deposits.iter().filter(|known| known.key == key);
+        with_key.any(|it| it.wallet.is_empty() || (it.account == account && it.wallet == wallet))
     }
 
     pub(super) fn fund(&mut self, account: &str, deposit: &Funded) {
@@ -67,7 +68,11 @@ impl Ledger {
         wallet.funded += deposit.amount;
         wallet.available += deposit.amount;
         if !deposit.key.is_empty() {
-            self.deposits.push_front(deposit.key.clone());
+            self.deposits.push_front(DepositKey {
+                account: account.to_owned(),
+                wallet: deposit.wallet.clone(),
+                key: deposit.key.clone(),
+            });
             self.deposits.truncate(REMEMBERED_DEPOSITS);
         }
     }
@@ -119,7 +124,7 @@ impl Ledger {
             .keys()
             .flat_map(|account| self.earnings(account))
             .collect();
-        head.deposits = self.deposits.iter().cloned().collect();
+        head.deposit_keys = self.deposits.iter().cloned().collect();
     }
 
     pub(super) fn restore(&mut self, head: &SnapshotHead) {
@@ -129,6 +134,10 @@ impl Ledger {
         for earned in &head.earnings {
             self.earn(&earned.account, &earned.agent, earned.amount);
         }
-        self.deposits = head.deposits.iter().cloned().collect();
+        let bare = head.deposits.iter().map(|key| DepositKey {
+            key: key.clone(),
+            ..DepositKey::default()
+        });
+        self.deposits = head.deposit_keys.iter().cloned().chain(bare).collect();
     }
 }

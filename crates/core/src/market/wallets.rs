@@ -41,7 +41,7 @@ impl Market {
                 format!("a wallet holds from $0 to {}", Money::MAX),
             ));
         }
-        if !self.book.ledger().has_deposit(&key) {
+        if !self.book.ledger().has_deposit(account, &wallet, &key) {
             self.record_for(
                 owner(account),
                 Change::Funded(Funded {
