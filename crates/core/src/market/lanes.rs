@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tenderbus_proto::{Message, Span, Task, TaskNumber, Timestamp};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::auction::Bids;
 use super::field::Field;
@@ -32,13 +32,24 @@ pub(super) struct Turn {
     pub lane: LaneId,
 }
 
+/// A hash of whose money a task spends. Lanes wait for money only behind those of the same purse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Purse(u64);
+
+impl Purse {
+    pub fn of(task: &Task) -> Self {
+        let account = xxh3_64(task.account.as_bytes());
+        Self(xxh3_64_with_seed(task.payer.as_bytes(), account))
+    }
+}
+
 /// What a lane's first task waits for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Wait {
     /// A free slot at one of these, best first.
     Agents(Vec<AgentId>),
     /// Other tasks' holds to come back.
-    Money,
+    Money(Purse),
     /// A place in the next batch that models are asked to bid on.
     Viewing,
     /// Bids, or an agent to come up.
@@ -49,6 +60,8 @@ pub(super) enum Wait {
 pub(super) struct Lane {
     tasks: BTreeSet<TaskNumber>,
     priority: i32,
+    /// That of all its tasks, which may be packed.
+    pub domain: Box<str>,
     pub bids: Bids,
     /// The ranking that served its last task, while that can serve the next.
     pub field: Option<Box<Field>>,
@@ -86,12 +99,15 @@ pub(super) struct Lanes {
     lane_of: Numbered<LaneId>,
     ready: BTreeSet<Turn>,
     for_agent: BTreeMap<AgentId, BTreeSet<Turn>>,
-    for_money: BTreeSet<Turn>,
+    /// None is empty.
+    for_money: BTreeMap<Purse, BTreeSet<Turn>>,
     for_viewing: BTreeSet<Turn>,
     timers: BTreeSet<(Timestamp, LaneId)>,
     /// Agents that may have room for the lanes that wait for them.
     offered: BTreeSet<AgentId>,
-    /// Whether money has come free since a lane last found too little.
+    /// Purses in which no lane has found too little since money came free.
+    refilled: BTreeSet<Purse>,
+    /// Whether money has come free that `refilled` does not show yet.
     money_is_offered: bool,
 }
 
@@ -116,9 +132,12 @@ impl Lanes {
         self.lane_of.get(number).copied()
     }
 
-    pub fn push(&mut self, id: LaneId, number: TaskNumber, priority: i32) {
+    pub fn push(&mut self, id: LaneId, number: TaskNumber, priority: i32, domain: &str) {
         self.lane_of.insert(number, id);
-        let lane = self.lanes.entry(id).or_default();
+        let lane = self.lanes.entry(id).or_insert_with(|| Lane {
+            domain: domain.into(),
+            ..Lane::default()
+        });
         lane.priority = priority;
         lane.tasks.insert(number);
         if lane.wait.is_some() || lane.head() == Some(number) {
@@ -169,7 +188,10 @@ impl Lanes {
         match &wait {
             // These have just been found wanting, so nothing more is tried on them in this step.
             Wait::Agents(agents) => self.offered.retain(|agent| !agents.contains(agent)),
-            Wait::Money => self.money_is_offered = false,
+            Wait::Money(purse) => {
+                self.spread_money();
+                self.refilled.remove(purse);
+            }
             Wait::Viewing | Wait::News => {}
         }
         let spread = Span::from_micros(RECHECK_PER_LANE.micros() * self.lanes.len() as u64);
@@ -187,16 +209,26 @@ impl Lanes {
         self.money_is_offered = true;
     }
 
+    fn spread_money(&mut self) {
+        if std::mem::take(&mut self.money_is_offered) {
+            self.refilled.extend(self.for_money.keys());
+        }
+    }
+
     pub fn awaits_money(&self) -> bool {
         !self.for_money.is_empty()
     }
 
     /// The first lane that is ready, or waits for something that is on offer.
     pub fn next(&mut self, has_room: impl Fn(AgentId) -> bool) -> Option<LaneId> {
+        self.spread_money();
         let first_for = |agent: &AgentId| self.for_agent.get(agent)?.first();
         self.offered
             .retain(|agent| first_for(agent).is_some() && has_room(*agent));
-        let for_money = self.for_money.first().filter(|_| self.money_is_offered);
+        let for_money = self
+            .refilled
+            .iter()
+            .filter_map(|purse| self.for_money.get(purse)?.first());
         let firsts = self.offered.iter().filter_map(first_for).chain(for_money);
         firsts.chain(self.ready.first()).min().map(|turn| turn.lane)
     }
@@ -276,7 +308,14 @@ impl Lanes {
     fn each_queue(&mut self, wait: Option<&Wait>, change: impl Fn(&mut BTreeSet<Turn>) -> bool) {
         match wait {
             None => _ = change(&mut self.ready),
-            Some(Wait::Money) => _ = change(&mut self.for_money),
+            Some(Wait::Money(purse)) => {
+                let queue = self.for_money.entry(*purse).or_default();
+                change(queue);
+                if queue.is_empty() {
+                    self.for_money.remove(purse);
+                    self.refilled.remove(purse);
+                }
+            }
             Some(Wait::Viewing) => _ = change(&mut self.for_viewing),
             Some(Wait::News) => {}
             Some(Wait::Agents(agents)) => {
@@ -307,7 +346,7 @@ impl Market {
             .filter(|task| task.state() == tenderbus_proto::State::Queued);
         if let Some(task) = task {
             let (id, priority) = (self.lane_for(task), self.policy(task).priority());
-            self.lanes.push(id, number, priority);
+            self.lanes.push(id, number, priority, &task.spec.domain);
         }
     }
 

@@ -5,7 +5,7 @@ use tenderbus_proto::{Basis, Cause, Message, ReasonCode, Span, Task, Timestamp, 
 use super::Market;
 use super::field::Field;
 use super::funds::Funds;
-use super::lanes::{LaneId, Wait};
+use super::lanes::{LaneId, Purse, Wait};
 use super::waiting::Choice;
 use crate::admission::nearest;
 use crate::domain;
@@ -124,7 +124,7 @@ impl Market {
             Mode::OneShot => (Span::ZERO, ONE_SHOT_STALL),
         };
         if field.expects_money && self.now < self.money_moved_at + stall {
-            return Next::Wait(Wait::Money, Timestamp::NEVER);
+            return Next::Wait(Wait::Money(Purse::of(task)), Timestamp::NEVER);
         }
         if field.expects_news && self.now < self.patience_for_news(task) {
             return Next::Wait(Wait::News, self.patience_for_news(task));

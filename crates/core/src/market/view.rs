@@ -156,13 +156,14 @@ impl Market {
     /// The load on the whole shard.
     pub fn load(&self) -> Load {
         let mut backlog = BTreeMap::new();
-        for lane in self.lanes.iter() {
-            if let Some(task) = lane.head().and_then(|number| self.book.task(number)) {
-                *backlog.entry(task.spec.domain.clone()).or_default() += lane.len();
-            }
+        for lane in self.lanes.iter().filter(|lane| lane.len() > 0) {
+            *backlog.entry(&*lane.domain).or_default() += lane.len();
         }
         Load {
-            backlog,
+            backlog: backlog
+                .into_iter()
+                .map(|(domain, tasks)| (domain.to_owned(), tasks))
+                .collect(),
             busy: self
                 .roster
                 .iter()

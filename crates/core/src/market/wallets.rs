@@ -50,7 +50,8 @@ impl Market {
                     key,
                 }),
             );
-            self.lanes.wake_all();
+            // A lane that waits for anything else sees the money at its next routine look.
+            self.lanes.offer_money();
         }
         Ok(())
     }
