@@ -142,6 +142,7 @@ impl Book {
         let (number, key) = (task.number, self.index.key_of(&task));
         if task.has_parent() {
             self.family.insert((task.parent, number));
+            self.index.count_children(task.parent, 1);
         }
         let live = Live::new(task, key);
         self.live_bytes += u64::from(live.spec_bytes);
@@ -285,7 +286,9 @@ impl Book {
             return self.index.amend(key, record, position);
         };
         self.live_bytes -= u64::from(live.spec_bytes);
-        self.family.remove(&(record.parent, record.number));
+        if self.family.remove(&(record.parent, record.number)) {
+            self.index.count_children(record.parent, -1);
+        }
         if !record.is_errand() {
             self.index.recount(live.batch(), Some(live.state()), None);
         }

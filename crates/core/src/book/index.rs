@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tenderbus_proto::{Batch, ClosedTask, ReasonCode, State, Task, TaskNumber, Totals};
+use tenderbus_proto::{Batch, ClosedTask, Money, ReasonCode, State, Task, TaskNumber, Totals};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// The place of an event in the journal.
@@ -99,6 +99,10 @@ pub struct Index {
     batches: Vec<Batch>,
     /// By account, then by name.
     batch_ids: BTreeMap<String, BTreeMap<String, BatchId>>,
+    /// The sum of all the batches' totals.
+    totals: Totals,
+    /// How many unfinished children each task has, if any.
+    children: BTreeMap<TaskNumber, usize>,
 }
 
 impl Index {
@@ -132,6 +136,33 @@ impl Index {
         &self.batches
     }
 
+    /// One account's batches, oldest first.
+    pub fn batches_of(&self, account: &str) -> Vec<&Batch> {
+        let named = self.batch_ids.get(account).into_iter();
+        let mut ids: Vec<_> = named.flat_map(BTreeMap::values).collect();
+        ids.sort_unstable();
+        ids.into_iter()
+            .filter_map(|&id| self.batch_at(id))
+            .collect()
+    }
+
+    /// The totals of the whole shard.
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// How many unfinished children a task has.
+    pub fn children(&self, parent: TaskNumber) -> usize {
+        self.children.get(&parent).copied().unwrap_or(0)
+    }
+
+    pub(super) fn count_children(&mut self, parent: TaskNumber, change: isize) {
+        match self.children(parent).saturating_add_signed(change) {
+            0 => self.children.remove(&parent),
+            count => self.children.insert(parent, count),
+        };
+    }
+
     fn batch_id(&self, account: &str, name: &str) -> Option<BatchId> {
         self.batch_ids.get(account)?.get(name).copied()
     }
@@ -151,6 +182,7 @@ impl Index {
         let id = BatchId(self.batches.len() as u32);
         let of_account = self.batch_ids.entry(batch.account.clone()).or_default();
         of_account.insert(batch.name.clone(), id);
+        self.totals = [self.totals, batch.totals].into_iter().sum();
         self.batches.push(batch);
         id
     }
@@ -214,14 +246,28 @@ impl Index {
 
     /// Moves one task between two of a batch's counts.
     pub(super) fn recount(&mut self, batch: BatchId, from: Option<State>, to: Option<State>) {
-        let Some(Batch { totals, .. }) = self.batch_mut(batch) else {
-            return;
-        };
-        if let Some(count) = from.map(|state| count_of(totals, state)) {
-            *count = count.saturating_sub(1);
-        }
-        if let Some(state) = to {
-            *count_of(totals, state) += 1;
+        self.change_totals(batch, |totals| {
+            if let Some(count) = from.map(|state| count_of(totals, state)) {
+                *count = count.saturating_sub(1);
+            }
+            if let Some(state) = to {
+                *count_of(totals, state) += 1;
+            }
+        });
+    }
+
+    /// Adds to what a batch has set aside and spent.
+    pub(super) fn add_money(&mut self, batch: BatchId, reserved: Money, spent: Money) {
+        self.change_totals(batch, |totals| {
+            totals.reserved += reserved;
+            totals.spent += spent;
+        });
+    }
+
+    fn change_totals(&mut self, batch: BatchId, change: impl Fn(&mut Totals)) {
+        if let Some(batch) = self.batch_mut(batch) {
+            change(&mut batch.totals);
+            change(&mut self.totals);
         }
     }
 

@@ -134,10 +134,7 @@ impl Book {
                 number = task.parent;
                 continue;
             }
-            if let Some(batch) = self.index.batch_mut(live.batch()) {
-                batch.totals.reserved += held;
-                batch.totals.spent += spent;
-            }
+            self.index.add_money(live.batch(), held, spent);
             return;
         }
     }

@@ -118,12 +118,7 @@ impl Market {
             .any(|it| it.cause() == Cause::Involved);
         let problem = if ancestors.iter().filter(|it| !it.is_errand()).count() > MAX_DEPTH {
             format!("children may be at most {MAX_DEPTH} deep")
-        } else if self
-            .book
-            .children(child.parent)
-            .nth(MAX_CHILDREN - 1)
-            .is_some()
-        {
+        } else if self.book.index().children(child.parent) >= MAX_CHILDREN {
             format!("a task may have at most {MAX_CHILDREN} unfinished children")
         } else if screening.suitable.is_empty() && goes_back {
             "only an agent that is working on one of its ancestors could take it".to_owned()

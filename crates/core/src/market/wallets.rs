@@ -90,15 +90,9 @@ impl Market {
 
     /// Notes whether anything is under way that could free money.
     pub(super) fn watch_money(&mut self) {
-        let has_held = || {
-            self.book
-                .index()
-                .batches()
-                .iter()
-                .any(|batch| batch.totals.held > 0)
-        };
+        let has_held = self.book.index().totals().held > 0;
         let owner_may_act =
-            || self.settings.mode == Mode::Service && self.lanes.awaits_money() && has_held();
+            || self.settings.mode == Mode::Service && self.lanes.awaits_money() && has_held;
         if !self.leases.is_empty()
             || self.desks.is_checking()
             || !self.lanes.awaits_money()
