@@ -12,6 +12,11 @@ use crate::review::MAX_REVISIONS;
 /// How long after its deadline a vote may take to be counted.
 pub(super) const COUNTING_TIME: Span = Span::from_secs(60);
 
+/// The room in a task's record for the notes of all its reviewers.
+const ROOM_FOR_NOTES: usize = 192 << 10;
+/// A reviewer whose reply is unreadable is asked once more.
+const ASKS: u32 = 2;
+
 impl Market {
     pub(super) fn take_finding(&mut self, mut finding: Finding) {
         let number = finding.ticket.task;
@@ -28,7 +33,7 @@ impl Market {
         let conclusion = finding.conclusion();
         let Finding {
             note,
-            reviews,
+            mut reviews,
             request,
             ..
         } = finding;
@@ -36,6 +41,10 @@ impl Market {
         let may_revise = attempt.is_some_and(|attempt| attempt.revisions < MAX_REVISIONS);
         let revises = conclusion == Conclusion::Revise && may_revise;
         if revises || !reviews.is_empty() {
+            let room = self.book.task(number).map_or(MAX_NOTE, room_for_note);
+            for review in &mut reviews {
+                review.note = clip(std::mem::take(&mut review.note), room);
+            }
             let request = revises.then(|| request.unwrap_or_else(|| note.clone().into()));
             self.record(
                 number,
@@ -96,4 +105,23 @@ impl Market {
             self.wind_up(number);
         }
     }
+}
+
+/// An attempt may fill half of the room that the earlier ones left, and shares that among all the
+/// notes that it could come to have. A note's whole text stays in its errand.
+fn room_for_note(task: &Task) -> usize {
+    let earlier = task
+        .attempts
+        .iter()
+        .rev()
+        .skip(1)
+        .flat_map(|it| &it.reviews);
+    let left = ROOM_FOR_NOTES.saturating_sub(earlier.map(|it| it.note.len()).sum());
+    let seats = task
+        .spec
+        .review
+        .as_ref()
+        .map_or(0, |it| it.tiers.max(it.panel));
+    let notes = seats.max(1) * (MAX_REVISIONS + 1) * ASKS;
+    (left / 2 / notes as usize).min(MAX_NOTE)
 }
