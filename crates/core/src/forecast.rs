@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use tenderbus_proto::{Money, Rule, ScoredBid, Span};
 
 use crate::award::{self, Candidate, Contest};
+use crate::market::{PLANNED_SHARE, pace};
 use crate::reputation::Reputation;
 
 /// After this many checked attempts, an agent's own pass rate counts and the rule's prior does not.
@@ -99,13 +100,18 @@ impl Forecast {
         let mut auctions =
             VecDeque::from([(load.rows as f64, load.contest, load.candidates.clone())]);
         while let Some((mut rows, contest, candidates)) = auctions.pop_front() {
-            let bids = award::rank(&contest, &candidates, reputation).bids;
-            for bid in &bids {
+            let ranking = award::rank(&contest, &candidates, reputation);
+            let bids = &ranking.bids;
+            let spill = bids
+                .iter()
+                .skip(1)
+                .filter(|bid| award::is_able(bid, &ranking));
+            for bid in bids.first().into_iter().chain(spill) {
                 let supply = supplies.iter().find(|supply| supply.agent == bid.agent);
                 let pace = supply.map_or(0.0, |supply| supply.seconds_a_row(bid.eta, load.tokens));
                 let taken = self.assign(bid, rows, pace, contest.time_left);
                 rows -= taken;
-                let failures = taken * (1.0 - pass_rate(bid, &bids, &contest));
+                let failures = taken * (1.0 - pass_rate(bid, bids, &contest));
                 let mut others = candidates.clone();
                 others.retain(|candidate| candidate.agent != bid.agent);
                 match contest.reposts_left.checked_sub(1) {
@@ -134,7 +140,7 @@ impl Forecast {
         let busy = known
             .and_then(|index| self.shares.get(index))
             .map_or(0.0, |share| share.busy.secs_f64());
-        let room = (time_left.secs_f64() - busy).max(0.0);
+        let room = (time_left.secs_f64() * PLANNED_SHARE - busy).max(0.0);
         let taken = if pace > 0.0 {
             rows.min(room / pace)
         } else {
@@ -163,12 +169,8 @@ impl Forecast {
 impl Supply<'_> {
     /// The time between two rows, under whichever of its limits binds.
     fn seconds_a_row(&self, eta: Span, tokens: u64) -> f64 {
-        let limited = |limit: Option<u32>, used: f64| {
-            limit.map_or(0.0, |limit| 60.0 * used / f64::from(limit.max(1)))
-        };
-        (eta.secs_f64() / f64::from(self.slots.max(1)))
-            .max(limited(self.rpm, 1.0))
-            .max(limited(self.tpm, tokens as f64))
+        let by_slots = eta.secs_f64() / f64::from(self.slots.max(1));
+        by_slots.max(pace::ceiling(self.rpm, self.tpm, tokens).recip())
     }
 }
 
@@ -256,11 +258,11 @@ mod tests {
     #[test]
     fn only_what_the_free_agent_cannot_finish_is_bought() {
         let forecast = invoices(16, 500, 100);
-        assert_eq!(forecast.shares[0].attempts, 11_520.0);
-        assert_eq!(forecast.cost().to_string(), "$38.48");
+        assert_eq!(forecast.shares[0].attempts.round(), 11_174.0);
+        assert_eq!(forecast.cost(), Money::from_nanos(38_825_600_000));
         assert_eq!(
-            (forecast.time(), forecast.late),
-            (Span::from_secs(16 * HOUR), 0.0)
+            (forecast.time().secs_f64().round(), forecast.late),
+            (55_872.0, 0.0)
         );
     }
 
@@ -270,10 +272,16 @@ mod tests {
     }
 
     #[test]
+    fn nothing_spills_to_a_hopeless_agent() {
+        let shares = invoices(1, 100, 0).shares;
+        assert!(shares.iter().all(|it| it.agent == "paid"), "{shares:?}");
+    }
+
+    #[test]
     fn a_rate_limit_can_make_rows_late() {
         assert_eq!(
             invoices(1, 100, 100).late.round(),
-            50_000.0 - 720.0 - 6_000.0
+            50_000.0 - 698.0 - 5_725.0
         );
     }
 }

@@ -40,6 +40,11 @@ impl TaskSpec {
         self.check.is_some() || self.relay.as_ref().is_some_and(|relay| relay.checked)
     }
 
+    /// Whether a check or a peer review can find its result wanting.
+    pub fn is_checked_or_reviewed(&self) -> bool {
+        self.is_checked() || self.review.is_some()
+    }
+
     /// A task with nothing but a prompt.
     pub fn new(prompt: impl Into<String>) -> Self {
         Self {

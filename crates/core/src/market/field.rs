@@ -289,7 +289,7 @@ impl Market {
             value: policy.value(),
             reposts_left: policy.reposts().saturating_sub(failures),
             is_repost: failures > 0,
-            checked: task.spec.is_checked() || task.spec.review.is_some(),
+            checked: task.spec.is_checked_or_reviewed(),
             time_left: task.deadline - self.now,
         };
         let candidates: Vec<_> = field

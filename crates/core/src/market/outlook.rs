@@ -61,7 +61,7 @@ pub fn loads<'a>(
             size.tokens.checked_ilog2(),
         );
         let terms = (
-            is_checked(task),
+            task.is_checked_or_reviewed(),
             task.terms.as_deref().map(Terms::encode_to_vec),
         );
         let (_, rows, tokens) = groups.entry((needs, terms)).or_insert((task, 0, 0));
@@ -116,13 +116,9 @@ fn load<'a>(
             value: policy.value(),
             reposts_left: policy.reposts(),
             is_repost: false,
-            checked: is_checked(spec),
+            checked: spec.is_checked_or_reviewed(),
             time_left: policy.deadline(),
         },
         candidates: prospects.iter().enumerate().filter_map(candidate).collect(),
     }
-}
-
-fn is_checked(task: &TaskSpec) -> bool {
-    task.check.is_some() || task.review.is_some()
 }

@@ -86,9 +86,9 @@ impl Market {
                 return Err(Refusal::new(RefusalKind::Conflict, message));
             }
             (Some(ruling::Ruling::Approved(approved)), None, _) => self.approve(number, *approved),
-            (Some(ruling::Ruling::Option(option)), Some(settings), Some(count)) => {
+            (Some(ruling::Ruling::Option(option)), Some(_), Some(count)) => {
                 let mut count = count.clone();
-                vote::decide(settings, &mut count, option)
+                vote::decide(&mut count, option)
                     .map_err(|error| Refusal::new(RefusalKind::Invalid, error))?;
                 self.record(number, Change::Tallied(count));
                 self.wind_up(number);

@@ -54,10 +54,8 @@ impl Pace {
 }
 
 /// The most calls of that size a second that a pool's limits let through, in the long run.
-pub(crate) fn ceiling(limits: &Profile, tokens: u64) -> f64 {
-    let by_requests = limits.rpm.map_or(f64::INFINITY, f64::from);
-    let by_tokens = limits
-        .tpm
-        .map_or(f64::INFINITY, |tpm| f64::from(tpm) / tokens.max(1) as f64);
+pub(crate) fn ceiling(rpm: Option<u32>, tpm: Option<u32>, tokens: u64) -> f64 {
+    let by_requests = rpm.map_or(f64::INFINITY, f64::from);
+    let by_tokens = tpm.map_or(f64::INFINITY, |tpm| f64::from(tpm) / tokens.max(1) as f64);
     by_requests.min(by_tokens.max(1.0)) / WINDOW.secs_f64()
 }

@@ -118,7 +118,7 @@ impl Market {
             self.now.max(agent.throttled_until) + if free == 0 { duration } else { Span::ZERO };
         let time = (deadline - start).secs_f64() * PLANNED_SHARE;
         let by_slots = f64::from(slots) * (time / duration.secs_f64()).floor();
-        by_slots.min(pace::ceiling(&agent.profile, contender.tokens) * time)
+        by_slots.min(pace::ceiling(agent.profile.rpm, agent.profile.tpm, contender.tokens) * time)
     }
 }
 

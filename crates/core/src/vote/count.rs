@@ -73,7 +73,7 @@ pub fn break_tie(result: &mut VoteResult, answer: Ballot) {
 }
 
 /// Records a person's choice among the options of a vote that its ballots did not decide.
-pub fn decide(_vote: &Vote, result: &mut VoteResult, option: &str) -> Result<(), VoteError> {
+pub fn decide(result: &mut VoteResult, option: &str) -> Result<(), VoteError> {
     if let Some(winner) = &result.winner {
         return Err(VoteError::AlreadyDecided(winner.clone()));
     }

@@ -199,14 +199,14 @@ fn dissents_follow_the_final_winner() {
     assert_eq!(moderated.dissents[0].statement, "Go is simple");
 
     let mut decided = tied;
-    assert!(decide(&vote, &mut decided, "MySQL").is_err());
-    decide(&vote, &mut decided, " go ").unwrap();
+    assert!(decide(&mut decided, "MySQL").is_err());
+    decide(&mut decided, " go ").unwrap();
     assert_eq!(
         (decided.winner(), decided.decided_by()),
         ("Go", Decider::Human)
     );
     assert_eq!(decided.dissents[0].voter, "b");
-    assert!(decide(&vote, &mut decided, "SQLite").is_err());
+    assert!(decide(&mut decided, "SQLite").is_err());
 }
 
 #[test]
