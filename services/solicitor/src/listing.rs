@@ -108,7 +108,10 @@ async fn fill_finished(
         let Some(entry) = entry else { return Ok(false) };
         let endings = entry.before(before, Topic::Endings).rev();
         let records = endings.filter_map(|(place, event)| Some((event.into_record()?, place)));
-        let wanted = records.filter(|(it, _)| it.account == account && list.admits(it, it.state()));
+        // Collected, so that nothing is decoded under the lock.
+        let wanted: Vec<_> = records
+            .filter(|(it, _)| it.account == account && list.admits(it, it.state()))
+            .collect();
         filling.next.event = 0;
         let take_current = |market: &Market| {
             for (record, event) in wanted {

@@ -50,7 +50,8 @@ pub async fn contend(
         metrics.forget(shard);
         lease.release().await;
         match served {
-            Ok(()) => return Ok(()),
+            Ok(()) if context.shutdown.is_cancelled() => return Ok(()),
+            Ok(()) => {}
             Err(AppendError::Other(error)) => return Err(error),
             Err(error) => tracing::warn!(shard, "standing by: {error}"),
         }
@@ -79,12 +80,28 @@ async fn serve(
     tokio::select! {
         ended = committer.run(&context.shutdown) => ended,
         () = lease.lost() => Err(AppendError::Deposed),
-        Some(Ok(Err(error))) = helpers.join_next() => Err(AppendError::Other(error)),
+        ended = first_loss(&mut helpers, context, number) => ended.map_err(AppendError::Other),
         () = overdue => Ok(()),
     }
 }
 
 type Helpers = JoinSet<Result<(), StorageError>>;
+
+/// Waits for a helper to end. The shard cannot be served without it, so that ends the term.
+async fn first_loss(
+    helpers: &mut Helpers,
+    context: &Context,
+    shard: u32,
+) -> Result<(), StorageError> {
+    match helpers.join_next().await {
+        Some(Ok(Err(error))) => return Err(error),
+        // The last commit is not to be cut short.
+        _ if context.shutdown.is_cancelled() => std::future::pending::<()>().await,
+        Some(Err(error)) => tracing::error!(shard, "giving up the shard: {error}"),
+        _ => tracing::error!(shard, "giving up the shard: a subscription has ended"),
+    }
+    Ok(())
+}
 
 /// Recovers the shard, and starts all that feeds it. Dropping the helpers stops them.
 async fn start(

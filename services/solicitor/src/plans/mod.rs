@@ -44,7 +44,10 @@ impl Plans {
             return;
         }
         for (_, event) in entry.on(Topic::Endings) {
-            self.running.remove(&event.task);
+            // A held plan keeps its conductor, or each approval would walk all its steps again.
+            if event.record().is_some() {
+                self.running.remove(&event.task);
+            }
             if let Some((news, _)) = self.running.get(&event.parent) {
                 // A conductor that has finished has no more use for news.
                 let _ = news.send(event.into_record());
@@ -59,6 +62,14 @@ impl Plans {
             self.running.retain(|_, (_, job)| !job.is_finished());
         }
         for number in plans {
+            // The end that reopened a held plan has been told to its conductor, if it has one.
+            if self
+                .running
+                .get(&number)
+                .is_some_and(|(_, job)| !job.is_finished())
+            {
+                continue;
+            }
             let (news, inbox) = mpsc::unbounded_channel();
             let job = AbortOnDropHandle::new(tokio::spawn(persist(shard.clone(), number, inbox)));
             self.running.insert(number, (news, job));
