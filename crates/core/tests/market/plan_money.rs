@@ -1,19 +1,12 @@
 //! Whatever happens to plans, their money adds up, and replaying the journal gives the same book.
-#![allow(
-    clippy::unwrap_used,
-    clippy::indexing_slicing,
-    reason = "a test reports by panicking"
-)]
 
 use proptest::prelude::*;
-use tenderbus_core::book::Book;
-use tenderbus_core::market::{Caller, Market};
+use tenderbus_core::market::Caller;
 use tenderbus_core::plan::task_for;
-use tenderbus_core::settings::{ListedWallet, Settings};
 use tenderbus_proto::*;
 
-const ACCOUNT: &str = "acme";
-const PAYERS: [&str; 2] = ["a", "b"];
+use crate::world::*;
+
 /// The tasks of a plan, with their amounts: two steps, and a subcontract with a planner and a part.
 const TASKS: [(&str, i64); 5] = [
     ("x", 30),
@@ -23,84 +16,7 @@ const TASKS: [(&str, i64); 5] = [
     ("z", 20),
 ];
 
-struct World {
-    market: Market,
-    replayed: Book,
-    now: Timestamp,
-}
-
-fn plan(number: usize) -> TaskSpec {
-    let step = |(place, (name, nanos)): (usize, (&str, i64))| Step {
-        name: name.into(),
-        title: name.into(),
-        amount: Money::from_nanos(nanos),
-        details: StepDetails {
-            payer: PAYERS[(place + number) % 2].into(),
-            ..StepDetails::default()
-        },
-        ..Step::default()
-    };
-    let plan = Plan {
-        budget: Money::from_nanos(100),
-        details: StepDetails {
-            role: "r".into(),
-            ..StepDetails::default()
-        },
-        steps: [("x", 30), ("y", 20), ("z", 50)]
-            .into_iter()
-            .enumerate()
-            .map(step)
-            .collect(),
-    };
-    TaskSpec {
-        id: format!("p{number}"),
-        plan: Some(plan.into()),
-        ..TaskSpec::new("Plan")
-    }
-}
-
 impl World {
-    fn new(balance: i64) -> Self {
-        let wallet = |name: &str| ListedWallet {
-            account: ACCOUNT.into(),
-            name: name.into(),
-            balance: Money::from_nanos(balance),
-            period: None,
-        };
-        let settings = Settings {
-            wallets: PAYERS.map(wallet).into(),
-            ..Settings::default()
-        };
-        let now = Timestamp::from_unix_micros(1);
-        let mut market = Market::open(Book::default(), 0, settings, "test", now);
-        let tariff = Tariff {
-            reported: true,
-            ..Tariff::flat(Money::from_nanos(10))
-        };
-        let profile = Profile {
-            name: "w".into(),
-            domains: vec!["*".into()],
-            roles: vec!["r".into()],
-            tariff,
-            ..Profile::default()
-        };
-        market.on_heartbeat(
-            0,
-            Heartbeat {
-                instance: "i".into(),
-                profile,
-                slots: 99,
-                ..Heartbeat::default()
-            },
-            now,
-        );
-        Self {
-            market,
-            replayed: Book::default(),
-            now,
-        }
-    }
-
     fn pick(&self, choice: usize, is_wanted: impl Fn(&Task) -> bool) -> Option<Task> {
         let wanted: Vec<_> = self
             .market
@@ -169,41 +85,10 @@ impl World {
         Some(())
     }
 
-    fn finish(&mut self, task: Task, delivers: bool, choice: usize) {
-        let result = WorkResult {
-            ticket: task.ticket(),
-            ending: if delivers {
-                Ending::Delivered
-            } else {
-                Ending::Failed
-            }
-            .into(),
-            output: "done".into(),
-            bill: Bill {
-                amount: Money::from_nanos(choice as i64 % 11),
-                ..Bill::default()
-            },
-            ..WorkResult::default()
-        };
-        self.market.on_report(
-            "w",
-            Report {
-                instance: "i".into(),
-                results: vec![result],
-                ..Report::default()
-            },
-            self.now,
-        );
-    }
-
     /// Each wallet holds exactly its earmarks, and the unspent amounts of its running steps.
     fn check(&mut self) {
-        for (sequence, entry) in self.market.step(self.now).entries {
-            self.replayed.replay(sequence, entry.unpack().unwrap());
-        }
+        self.step();
         let book = self.market.book();
-        assert_eq!(book, &self.replayed);
-        assert_eq!(book, &Book::restore(&book.snapshot(0)).unwrap().0);
         for wallet in book.ledger().wallets(ACCOUNT) {
             let earmarks = book
                 .tasks()
