@@ -205,9 +205,9 @@ mod tests {
     const HOUR: u64 = 3600;
 
     /// 50,000 rows for a free agent at 5 s a row, and a paid one at $0.001 and `rpm`.
-    fn invoices(hours: u64, rpm: u32, free_passes_in_100: u64) -> Forecast {
+    fn invoices(hours: u64, rpm: u32, passes_in_100: [u64; 2]) -> Forecast {
         let mut reputation = Reputation::default();
-        for (agent, passes) in [("free", free_passes_in_100), ("paid", 100)] {
+        for (agent, passes) in ["free", "paid"].into_iter().zip(passes_in_100) {
             for job in 0..100 {
                 reputation.record(&Outcome {
                     agent: agent.into(),
@@ -257,7 +257,7 @@ mod tests {
 
     #[test]
     fn only_what_the_free_agent_cannot_finish_is_bought() {
-        let forecast = invoices(16, 500, 100);
+        let forecast = invoices(16, 500, [100, 100]);
         assert_eq!(forecast.shares[0].attempts.round(), 11_174.0);
         assert_eq!(forecast.cost(), Money::from_nanos(38_825_600_000));
         assert_eq!(
@@ -268,19 +268,19 @@ mod tests {
 
     #[test]
     fn failures_are_bought_again() {
-        assert_eq!(invoices(100, 500, 90).cost().to_string(), "$5.00");
+        assert_eq!(invoices(100, 500, [90, 100]).cost().to_string(), "$5.00");
     }
 
     #[test]
     fn nothing_spills_to_a_hopeless_agent() {
-        let shares = invoices(1, 100, 0).shares;
-        assert!(shares.iter().all(|it| it.agent == "paid"), "{shares:?}");
+        let shares = invoices(1, 100, [100, 0]).shares;
+        assert!(shares.iter().all(|it| it.agent == "free"), "{shares:?}");
     }
 
     #[test]
     fn a_rate_limit_can_make_rows_late() {
         assert_eq!(
-            invoices(1, 100, 100).late.round(),
+            invoices(1, 100, [100, 100]).late.round(),
             50_000.0 - 698.0 - 5_725.0
         );
     }

@@ -49,22 +49,23 @@ fn a_snapshots_bare_key_still_marks_a_repeat() {
 #[test]
 fn a_payer_that_is_still_short_holds_up_no_other() {
     let mut world = World::new(0);
-    let waiting = ["one", "two"].map(|account| {
+    let [[_, one], [working, two]] = ["one", "two"].map(|account| {
         deposit(&mut world, account, "x", "");
-        let [_, second] = ["first", "second"].map(|id| {
+        let pair = ["first", "second"].map(|id| {
             let mut task = task(id, DAY);
             task.terms.as_mut().unwrap().payer = Some("x".into());
             world.submit(Caller::Account(account), "", task)
         });
         world.step();
-        second
+        pair
     });
-    assert_eq!(waiting.map(|it| world.task(it).state()), [State::Queued; 2]);
-    deposit(&mut world, "two", "x", "");
-    assert_eq!(
-        waiting.map(|it| world.task(it).state()),
-        [State::Queued, State::Working]
-    );
+    let states = |world: &World| [one, two].map(|it| world.task(it).state());
+    assert_eq!(states(&world), [State::Queued; 2]);
+    world.finish(world.task(working), true, 0);
+    world.step();
+    assert_eq!(states(&world), [State::Queued, State::Working]);
+    deposit(&mut world, "one", "x", "");
+    assert_eq!(states(&world), [State::Working; 2]);
 }
 
 #[test]
