@@ -3,10 +3,7 @@
 use std::collections::VecDeque;
 
 use tenderbus_proto::Message;
-use tenderbus_proto::limits::FULL_MESSAGE;
-
-/// The most that a repeated field adds to each item: its tag and its length.
-const FRAMING: usize = 6;
+use tenderbus_proto::limits::{FRAMING, FULL_MESSAGE};
 
 /// Takes one message's worth of items off the front of a queue: none only if it is empty.
 pub fn take_batch<M: Message>(queue: &mut VecDeque<M>) -> Vec<M> {

@@ -92,6 +92,11 @@ impl Bus {
         self.publish(to.0.as_str(), message).await
     }
 
+    /// Like [`Self::reply`], for a payload that is already encoded.
+    pub async fn reply_bytes(&self, to: ReplyTo, payload: Bytes) -> Result<(), Error> {
+        self.publish_bytes(to.0.as_str(), payload).await
+    }
+
     /// Receives every message on a subject.
     pub async fn subscribe<M: Message + Default>(
         &self,

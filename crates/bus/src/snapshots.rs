@@ -4,7 +4,10 @@
 //! last, fenced on the head before it, so one that is half written or that lost a race replaces
 //! nothing, and the next save clears it away. JetStream's object store does neither.
 
+use std::pin::pin;
+
 use bytes::Bytes;
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use tenderbus_proto::limits::CHUNK;
 
@@ -51,11 +54,18 @@ impl Snapshots {
 
     /// Makes this the latest snapshot, unless a later one is stored or another is saved meanwhile.
     pub async fn save(&self, snapshot: Snapshot) -> Result<(), StorageError> {
-        let Snapshot {
-            version,
-            through,
-            bytes,
-        } = snapshot;
+        let whole = futures::stream::iter([snapshot.bytes]);
+        self.save_in_pieces(snapshot.version, snapshot.through, whole)
+            .await
+    }
+
+    /// The same, for bytes that are made as they are needed.
+    pub async fn save_in_pieces(
+        &self,
+        version: u32,
+        through: u64,
+        pieces: impl futures::Stream<Item = Bytes>,
+    ) -> Result<(), StorageError> {
         let previous = self.head().await?;
         if previous
             .as_ref()
@@ -64,17 +74,18 @@ impl Snapshots {
             return Ok(());
         }
         let id = uuid::Uuid::new_v4().simple().to_string();
-        let (mut hasher, mut first) = (blake3::Hasher::new(), None);
-        for (index, part) in bytes.chunks(CHUNK).enumerate() {
-            hasher.update(part);
-            let compressed = lz4_flex::compress_prepend_size(part).into();
-            let sequence = self
-                .stream
-                .put(&self.part_subject(&id, index), compressed)
-                .await?;
-            first.get_or_insert(sequence);
+        let (mut hasher, mut first, mut parts) = (blake3::Hasher::new(), None, 0);
+        let mut pieces = pin!(pieces);
+        while let Some(piece) = pieces.next().await {
+            for part in piece.chunks(CHUNK) {
+                hasher.update(part);
+                let compressed = lz4_flex::compress_prepend_size(part).into();
+                let subject = self.part_subject(&id, parts);
+                first.get_or_insert(self.stream.put(&subject, compressed).await?);
+                parts += 1;
+            }
         }
-        let (parts, blake3) = (bytes.len().div_ceil(CHUNK), hasher.finalize().to_string());
+        let blake3 = hasher.finalize().to_string();
         let head = serde_json::json!(Head {
             version,
             through,

@@ -10,7 +10,8 @@ use tenderbus_proto::{
 };
 use tokio::sync::mpsc;
 
-use crate::courier::{Consignment, Courier, Wish};
+use crate::consignment::{Consignment, Wish};
+use crate::courier::Courier;
 use crate::line::Line;
 use crate::request::{ANSWER_WAIT, persist};
 use crate::{Error, News, Pages, Submission, Updates, bodies};
@@ -122,9 +123,9 @@ impl Client {
     }
 
     async fn news_of(&self, spec: TaskSpec, wish: Wish) -> Result<News, Error> {
-        let (consignment, mut updates) = Consignment::new(vec![spec], wish);
+        let (consignment, news) = Consignment::of_one(spec, wish);
         let _ = self.courier.send(consignment);
-        match updates.next_one().await.ok_or(Error::Unexpected)??.news {
+        match news.await.map_err(|_| Error::Unexpected)?? {
             News::Accepted(Receipt {
                 refusal: Some(refusal),
                 ..
@@ -148,7 +149,7 @@ impl Client {
         } else {
             Wish::Receipt
         };
-        let (consignment, updates) = Consignment::new(tasks, wish);
+        let (mut consignment, updates) = Consignment::of_many(tasks, wish);
         // A courier stops only when its sender has gone, so no send to one can fail.
         if batch.is_empty() && budget.is_none() && trace.is_empty() {
             let _ = self.courier.send(consignment);

@@ -5,7 +5,6 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
-use std::vec;
 
 use foldhash::fast::RandomState;
 use futures::FutureExt;
@@ -20,8 +19,9 @@ use tenderbus_proto::{
 };
 use tokio::sync::mpsc;
 
+use crate::consignment::{Consignment, Sender, Wish};
 use crate::line::Line;
-use crate::{Error, News, Update, Updates, bodies};
+use crate::{Error, News, bodies};
 
 /// The pause before trying a full backlog again.
 const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
@@ -29,57 +29,6 @@ const BACKLOG_PAUSE: Duration = Duration::from_millis(200);
 const MAX_LOAD: usize = 1_024;
 /// What a task grows by if it is given a UUID, with its framing.
 const ROOM_FOR_ID: usize = 44;
-
-/// Tasks that were submitted together, and have yet to be sent.
-pub(crate) struct Consignment {
-    specs: vec::IntoIter<TaskSpec>,
-    /// Whom to tell of the first of them.
-    pub sender: Sender,
-}
-
-/// Whom to tell of one task.
-#[derive(Clone)]
-pub(crate) struct Sender {
-    index: usize,
-    wish: Wish,
-    updates: mpsc::UnboundedSender<Result<Update, Error>>,
-}
-
-/// What a sender wants to hear, unless its task is refused.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Wish {
-    Receipt,
-    ReceiptWithRecord,
-    ReceiptAndEnding,
-    Ending,
-}
-
-impl Consignment {
-    pub fn new(specs: Vec<TaskSpec>, wish: Wish) -> (Self, Updates) {
-        let (updates, receiver) = mpsc::unbounded_channel();
-        let sender = Sender {
-            index: 0,
-            wish,
-            updates,
-        };
-        let specs = specs.into_iter();
-        (Self { specs, sender }, Updates(receiver))
-    }
-}
-
-impl Sender {
-    fn waits(&self) -> bool {
-        matches!(self.wish, Wish::ReceiptAndEnding | Wish::Ending)
-    }
-
-    pub fn tell(&self, news: Result<News, Error>) {
-        // A caller that has stopped listening has lost nothing: its task is in the market.
-        let _ = self.updates.send(news.map(|news| Update {
-            index: self.index,
-            news,
-        }));
-    }
-}
 
 /// What came of one request to submit.
 #[derive(Default)]
@@ -158,24 +107,25 @@ impl Courier {
     /// As many queued tasks as fit one message, and whom to tell of each.
     fn next_load(&mut self) -> (Submit, Vec<Sender>) {
         let (mut submit, mut senders, mut size) = (self.envelope.clone(), Vec::new(), 0);
+        submit.tasks.reserve(self.queue.len().min(MAX_LOAD));
         while size < FULL_MESSAGE
             && senders.len() < MAX_LOAD
-            && let Some(Consignment { specs, sender }) = self.queue.front_mut()
+            && let Some(consignment) = self.queue.front_mut()
         {
-            // One that may be too large for the broker travels alone, and so fails alone.
-            let is_large = |spec: &TaskSpec| spec.encoded_len() > FULL_MESSAGE;
-            if !senders.is_empty() && specs.as_slice().first().is_some_and(is_large) {
-                break;
-            }
-            let Some(spec) = specs.next().filter(|_| !sender.updates.is_closed()) else {
+            let Some(next_size) = consignment.peek().map(Message::encoded_len) else {
                 self.queue.pop_front();
                 continue;
             };
-            size += spec.encoded_len() + ROOM_FOR_ID;
-            submit.tasks.push(spec);
-            submit.with_records |= sender.wish == Wish::ReceiptWithRecord;
-            senders.push(sender.clone());
-            sender.index += 1;
+            // One that may be too large for the broker travels alone, and so fails alone.
+            if next_size > FULL_MESSAGE && !senders.is_empty() {
+                break;
+            }
+            size += next_size + ROOM_FOR_ID;
+            submit.with_records |= consignment.sender.wish == Wish::ReceiptWithRecord;
+            if let Some((spec, sender)) = consignment.take() {
+                submit.tasks.push(spec);
+                senders.push(sender);
+            }
         }
         self.queue.pop_front_if(|it| it.specs.len() == 0);
         (submit, senders)
@@ -193,8 +143,7 @@ impl Courier {
             senders.push(sender);
         }
         for (spec, sender) in delivery.returned.into_iter().rev() {
-            let specs = vec![spec].into_iter();
-            self.queue.push_front(Consignment { specs, sender });
+            self.queue.push_front(Consignment::new(vec![spec], sender));
         }
         self.settle(unclaimed, false).await
     }
@@ -208,7 +157,7 @@ impl Courier {
         self.cursor = feed.through;
         if feed.events.is_empty() {
             self.waiting
-                .retain(|_, senders| senders.iter().any(|it| !it.updates.is_closed()));
+                .retain(|_, senders| senders.iter().any(Sender::is_listening));
         }
         self.settle(feed.events, is_delivering).await
     }
@@ -244,17 +193,15 @@ impl Courier {
             (record.spec.prompt, record.spec.check) = (Body::default(), None);
         }
         let senders = self.waiting.remove(&number).unwrap_or_default();
-        for (sender, record) in senders
-            .iter()
-            .zip(std::iter::repeat_n(record, senders.len()))
-        {
+        let records = std::iter::repeat_n(record, senders.len());
+        for (mut sender, record) in senders.into_iter().zip(records) {
             sender.tell(Ok(News::Settled(record)));
         }
     }
 
     fn give_up(&mut self, error: &Error) {
         let waiting = std::mem::take(&mut self.waiting).into_values().flatten();
-        for sender in waiting.chain(self.queue.drain(..).map(|it| it.sender)) {
+        for mut sender in waiting.chain(self.queue.drain(..).map(|it| it.sender)) {
             sender.tell(Err(error.clone()));
         }
     }
@@ -266,9 +213,9 @@ async fn deliver(line: Line, submit: Submit, senders: Vec<Sender>) -> Result<Del
     let (specs, receipts, kept) = match exchange(&line, submit, &senders, &batch).await {
         Ok(exchanged) => exchanged,
         Err(error) => {
-            senders
-                .iter()
-                .for_each(|sender| sender.tell(Err(error.clone())));
+            for mut sender in senders {
+                sender.tell(Err(error.clone()));
+            }
             return match error {
                 // That is about this load, and no reason to give up on other callers' tasks.
                 Error::Refused(_) => Ok(Delivery::default()),
@@ -278,7 +225,7 @@ async fn deliver(line: Line, submit: Submit, senders: Vec<Sender>) -> Result<Del
     };
     let mut parcels = specs.into_iter().zip(senders);
     let (mut kept, mut waiting) = (kept.into_iter(), Vec::new());
-    for (receipt, (_, sender)) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
+    for (receipt, (_, mut sender)) in receipts.receipts.into_iter().zip(parcels.by_ref()) {
         let (admission, number) = (receipt.admission(), receipt.task);
         if sender.wish != Wish::Ending || admission == Admission::Refused {
             sender.tell(Ok(News::Accepted(receipt)));

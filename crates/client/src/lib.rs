@@ -17,6 +17,7 @@
 pub mod bidder;
 pub mod bodies;
 mod client;
+mod consignment;
 mod courier;
 pub mod errands;
 mod error;

@@ -1,15 +1,23 @@
 use std::iter::Sum;
 
 use crate::event::Change;
-use crate::{Attempt, Event, Task, Timestamp, Totals};
+use crate::{Attempt, Event, Task, TaskName, Timestamp, Totals};
 
 impl Event {
     /// An event about `task`, still without its change.
     pub fn about(task: &Task, at: Timestamp) -> Self {
+        Self::reusing(TaskName::default(), task, at)
+    }
+
+    /// The same, with its name written into the buffers of another.
+    pub fn reusing(mut name: TaskName, task: &Task, at: Timestamp) -> Self {
+        name.account.clone_from(&task.account);
+        name.batch.clone_from(&task.batch);
+        name.id.clone_from(&task.spec.id);
         Self {
             at,
             task: task.number,
-            name: task.name(),
+            name,
             parent: task.parent,
             sealed: task.is_sealed(),
             is_errand: task.is_errand(),

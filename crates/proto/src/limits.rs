@@ -13,6 +13,9 @@ pub const CHUNK: usize = 512 << 10;
 /// the whole stays below a default broker's payload limit of 1 MiB.
 pub const FULL_MESSAGE: usize = 384 << 10;
 
+/// The most that a repeated field adds to each item: its tag and its length.
+pub const FRAMING: usize = 6;
+
 /// The longest note on an attempt, in bytes.
 pub const MAX_NOTE: usize = 4 << 10;
 

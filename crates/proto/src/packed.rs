@@ -49,6 +49,8 @@ pub struct Mark {
     pub parent: TaskNumber,
     /// Whether its task is a ballot or a tie-break.
     pub sealed: bool,
+    /// Whether its task is an errand of any kind.
+    pub is_errand: bool,
     account: u32,
     extent: Range<u32>,
 }
@@ -82,6 +84,7 @@ impl Packer {
             topic: event.change.as_ref().and_then(Topic::of),
             parent: event.parent,
             sealed: event.sealed,
+            is_errand: event.is_errand,
             account: self.entry.run_of(event.name.account.as_bytes()),
             extent: self.push_field(EVENTS, event),
         };
@@ -145,6 +148,7 @@ impl PackedEntry {
                 topic: sort.topic(),
                 parent: sort.parent,
                 sealed: sort.sealed,
+                is_errand: sort.is_errand,
                 account: entry.run_of(&sort.name.account),
                 extent,
             };

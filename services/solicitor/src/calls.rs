@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::future::Either;
 use tenderbus_bus::{Bus, Inbox, Received, ReplyTo, StorageError, subject};
 use tenderbus_core::market::{Caller, Found};
 use tenderbus_proto::answer::Reply;
@@ -10,7 +9,7 @@ use tenderbus_proto::call::Request;
 use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{
     Answer, Call, Cancelled, Feedback, Message, PackedAnswer, Records, Refusal, RefusalKind,
-    Target, Task,
+    Target, Task, encode,
 };
 use tokio::task::JoinSet;
 
@@ -60,45 +59,46 @@ async fn serve(shard: &Arc<Shard>, door: Door, mut inbox: Inbox<Call>) {
 }
 
 async fn take(shard: Arc<Shard>, door: Door, received: Received<Call>) {
-    let Received {
-        message: call,
-        subject,
-        reply: to,
-    } = received;
-    let name = subject::account_of(&subject).or_else(|| subject::agent_of(&subject));
-    let reply = async {
-        let name = name.as_deref().ok_or_else(unknown_request)?;
-        let caller = match door {
-            Door::Account => Caller::Account(name),
-            Door::Service => Caller::Service(name),
-            Door::Agent => Caller::Agent(name, call.attempt.unwrap_or_default()),
-        };
-        let account = match door {
-            Door::Agent => {
-                shard
-                    .peek(|market| market.account_of(caller).map(str::to_owned))
-                    .await?
-            }
-            _ => name.to_owned(),
-        };
-        if tenderbus_bus::shard_of(&account, shard.shards) != shard.number {
-            return Err(Refusal::new(
-                RefusalKind::Invalid,
-                "the account belongs to another shard",
-            ));
-        }
-        Ok(match call.request.ok_or_else(unknown_request)? {
-            Request::Follow(follow) => {
-                Either::Left(feed::follow(&shard, caller, &account, follow).await?)
-            }
-            request => Either::Right(answer(&shard, caller, &account, request).await?),
-        })
-    };
-    match reply.await {
-        Ok(Either::Left(feed)) => send(&shard.bus, to, &PackedAnswer { feed }).await,
-        Ok(Either::Right(reply)) => respond(&shard.bus, to, Ok(reply)).await,
+    let to = received.reply;
+    match take_call(&shard, door, &received.subject, received.message).await {
+        Ok(answer) => send(&shard.bus, to, answer).await,
         Err(refusal) => respond(&shard.bus, to, Err(refusal)).await,
     }
+}
+
+/// Returns the encoded answer.
+async fn take_call(
+    shard: &Shard,
+    door: Door,
+    subject: &str,
+    call: Call,
+) -> Result<Vec<u8>, Refusal> {
+    let name = subject::account_of(subject).or_else(|| subject::agent_of(subject));
+    let name = name.as_deref().ok_or_else(unknown_request)?;
+    let caller = match door {
+        Door::Account => Caller::Account(name),
+        Door::Service => Caller::Service(name),
+        Door::Agent => Caller::Agent(name, call.attempt.unwrap_or_default()),
+    };
+    let account = match door {
+        Door::Agent => {
+            shard
+                .peek(|market| market.account_of(caller).map(str::to_owned))
+                .await?
+        }
+        _ => name.to_owned(),
+    };
+    if tenderbus_bus::shard_of(&account, shard.shards) != shard.number {
+        let message = "the account belongs to another shard";
+        return Err(Refusal::new(RefusalKind::Invalid, message));
+    }
+    answer(
+        shard,
+        caller,
+        &account,
+        call.request.ok_or_else(unknown_request)?,
+    )
+    .await
 }
 
 async fn answer(
@@ -106,14 +106,17 @@ async fn answer(
     caller: Caller<'_>,
     account: &str,
     request: Request,
-) -> Result<Reply, Refusal> {
-    match request {
+) -> Result<Vec<u8>, Refusal> {
+    let reply = match request {
         Request::Submit(submit) => shard
             .ask(|market, now| market.submit(caller, submit, now))
             .await
             .map(Reply::Receipts),
         Request::Lookup(lookup) => look_up(shard, caller, account, &lookup.targets).await,
-        Request::Follow(_) => Err(unknown_request()),
+        Request::Follow(follow) => {
+            let feed = feed::follow(shard, caller, account, follow).await?;
+            return Ok(encode(&PackedAnswer { feed }));
+        }
         _ if matches!(caller, Caller::Agent(..)) => Err(Refusal::new(
             RefusalKind::Invalid,
             "an agent may only submit children and read them",
@@ -148,7 +151,8 @@ async fn answer(
             });
             deposited.await.map(Reply::Overview)
         }
-    }
+    };
+    reply.map(encoded)
 }
 
 async fn look_up(
@@ -160,7 +164,7 @@ async fn look_up(
     let finding = shard.ask(|market, _| {
         targets
             .iter()
-            .map(|target| market.find(account, target))
+            .map(|target| market.find(caller, account, target))
             .collect()
     });
     let found: Vec<Found> = finding.await?;
@@ -217,15 +221,16 @@ pub fn unknown_request() -> Refusal {
 }
 
 pub async fn respond(bus: &Bus, to: Option<ReplyTo>, reply: Result<Reply, Refusal>) {
-    let answer = Answer {
-        reply: Some(reply.unwrap_or_else(Reply::Refusal)),
-    };
-    send(bus, to, &answer).await;
+    send(bus, to, encoded(reply.unwrap_or_else(Reply::Refusal))).await;
 }
 
-async fn send(bus: &Bus, to: Option<ReplyTo>, answer: &impl Message) {
+fn encoded(reply: Reply) -> Vec<u8> {
+    encode(&Answer { reply: Some(reply) })
+}
+
+async fn send(bus: &Bus, to: Option<ReplyTo>, answer: Vec<u8>) {
     if let Some(to) = to
-        && let Err(error) = bus.reply(to, answer).await
+        && let Err(error) = bus.reply_bytes(to, answer.into()).await
     {
         tracing::warn!("cannot answer a call: {error}");
     }

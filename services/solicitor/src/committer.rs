@@ -1,21 +1,27 @@
 //! The group commit: takes all that the market has decided, appends it, and then acts on it.
 //! Inputs that arrive meanwhile make up the next group.
 
-use std::collections::BTreeMap;
+use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenderbus_bus::{AppendError, JournalWriter, Storage, batches, subject};
-use tenderbus_core::market::{Address, Desk, Outbox};
-use tenderbus_proto::{Jobs, Message, Orders, PackedEntry, Recall, Task, Timestamp};
+use tenderbus_bus::{AppendError, JournalWriter, Storage};
+use tenderbus_core::market::Market;
+use tenderbus_proto::{PackedEntry, Timestamp};
 use tenderbus_service::trace;
+use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::Metrics;
 use crate::plans::Plans;
-use crate::recovery::Snapshotter;
+use crate::post::Post;
 use crate::shard::Shard;
+use crate::snapshotter::Snapshotter;
+
+/// The longest that a commit waits for a reviewer, which may be busy or away.
+const CHECKING_TIME: Duration = Duration::from_millis(2);
 
 /// The pause before an append is tried again on a broker that is full, and between looks at one
 /// that is away.
@@ -39,7 +45,7 @@ impl Committer {
         let head = shard.progress.borrow().head;
         Self {
             writer: storage.journal(shard.number).writer(head),
-            snapshotter: Snapshotter::new(storage.snapshots(shard.number), unsaved),
+            snapshotter: Snapshotter::new(shard.clone(), storage.snapshots(shard.number), unsaved),
             shard,
             metrics,
             plans: Plans::default(),
@@ -54,6 +60,7 @@ impl Committer {
                 sleep(PAUSE).await;
                 continue;
             }
+            self.await_checks().await;
             let next_step = self.commit(false).await?;
             tokio::select! {
                 biased;
@@ -62,9 +69,21 @@ impl Committer {
                 () = shutdown.cancelled() => {}
             }
         }
+        self.snapshotter.abandon().await;
         self.commit(true).await?;
         self.snapshotter.finish().await;
         Ok(())
+    }
+
+    /// Lets a few quick checks come back, so that a result and its verdict share one sync.
+    async fn await_checks(&self) {
+        let mut patience = pin!(sleep(CHECKING_TIME));
+        while self.shard.peek(Market::expects_findings).await {
+            tokio::select! {
+                () = self.shard.stirred.notified() => {}
+                () = &mut patience => return,
+            }
+        }
     }
 
     /// Takes one step of the market through to the bus, and returns when the next is due.
@@ -73,46 +92,52 @@ impl Committer {
         let mut outbox = state.market.step(Timestamp::now());
         state.steps += 1;
         let (step, next_step) = (state.steps, state.market.next_step());
-        let head = outbox
-            .entries
-            .last()
-            .map_or(self.writer.last_sequence(), |(sequence, _)| *sequence);
-        outbox
-            .entries
-            .iter()
-            .for_each(|(_, entry)| self.snapshotter.count(entry));
-        if std::mem::take(&mut state.wants_snapshot) {
+        for (_, entry) in &outbox.entries {
+            self.snapshotter.count(entry);
+        }
+        if mem::take(&mut state.wants_snapshot) {
             self.snapshotter.hasten();
         }
-        let snapshot = self
-            .snapshotter
-            .take_if_due(state.market.book(), head, is_last);
+        let snapshot = self.snapshotter.begin_if_due(&mut state.market, is_last);
         drop(state);
 
-        for (sequence, entry) in std::mem::take(&mut outbox.entries) {
+        let (entries, plans) = (mem::take(&mut outbox.entries), mem::take(&mut outbox.plans));
+        let (counts, shard) = (mem::take(&mut outbox.counts), self.shard.number);
+        // The messages are encoded while the broker syncs, once the first append is on its way.
+        let encoding = async {
+            yield_now().await;
+            Ok(Post::of(shard, outbox))
+        };
+        let ((), post) = tokio::try_join!(self.append_all(entries), encoding)?;
+
+        self.metrics.count(&counts);
+        let head = self.writer.last_sequence();
+        self.shard
+            .progress
+            .send_modify(|progress| (progress.step, progress.head) = (step, head));
+        self.plans.conduct(&self.shard, plans);
+        post.send(&self.shard.bus).await;
+        if let Some(snapshot) = snapshot {
+            self.snapshotter.save(snapshot, is_last);
+        }
+        Ok(next_step)
+    }
+
+    async fn append_all(&mut self, entries: Vec<(u64, PackedEntry)>) -> Result<(), AppendError> {
+        for (sequence, entry) in entries {
             self.append(sequence, &entry).await?;
             trace::endings(&entry);
             self.plans
                 .tell(&self.shard.archive.remember(sequence, entry));
         }
-        self.metrics.count(&outbox.counts);
-        self.shard
-            .progress
-            .send_modify(|progress| (progress.step, progress.head) = (step, head));
-        self.plans
-            .conduct(&self.shard, std::mem::take(&mut outbox.plans));
-        self.send(outbox).await;
-        if let Some(snapshot) = snapshot {
-            self.snapshotter.save(snapshot, head);
-        }
-        Ok(next_step)
+        Ok(())
     }
 
     /// Appends an entry, waiting for room if the broker has none. Callers are refused meanwhile.
     async fn append(&mut self, sequence: u64, entry: &PackedEntry) -> Result<(), AppendError> {
         loop {
             let started = Instant::now();
-            let mut appending = std::pin::pin!(self.writer.append(entry));
+            let mut appending = pin!(self.writer.append(entry));
             let appended = match timeout(SILENCE, &mut appending).await {
                 Ok(appended) => appended,
                 Err(_) => {
@@ -134,69 +159,6 @@ impl Committer {
                 return Ok(());
             }
             sleep(PAUSE).await;
-        }
-    }
-
-    async fn send(&self, mut outbox: Outbox) {
-        let shard = self.shard.number;
-        // A gateway hears of a winner first, so that it is ready when the winner calls.
-        self.send_to_gateways(outbox.jobs.remove(&Desk::Gateway).unwrap_or_default())
-            .await;
-        for (address, orders) in outbox.orders {
-            self.send_orders(&address, orders).await;
-        }
-        for (desk, tasks) in outbox.jobs {
-            for tasks in batches(tasks) {
-                self.publish(&subject::jobs(desk.name()), &Jobs { shard, tasks })
-                    .await;
-            }
-        }
-        for tickets in batches(outbox.recalls) {
-            self.publish(subject::RECALL, &Recall { shard, tickets })
-                .await;
-        }
-    }
-
-    async fn send_to_gateways(&self, tasks: Vec<Task>) {
-        let mut by_gateway = BTreeMap::<_, Vec<_>>::new();
-        for task in tasks {
-            if let Some(relay) = &task.spec.relay {
-                let subject = subject::gateway_jobs(&relay.gateway);
-                by_gateway.entry(subject).or_default().push(task);
-            }
-        }
-        let shard = self.shard.number;
-        for (subject, tasks) in by_gateway {
-            for tasks in batches(tasks) {
-                self.publish(&subject, &Jobs { shard, tasks }).await;
-            }
-        }
-    }
-
-    /// Lots travel apart from awards, so that each message stays within the broker's limit.
-    async fn send_orders(&self, address: &Address, mut orders: Orders) {
-        let subject = subject::orders(&address.agent, &address.instance);
-        let lots = batches(std::mem::take(&mut orders.lots)).map(|lots| Orders {
-            lots,
-            ..Orders::default()
-        });
-        let mut awards = batches(std::mem::take(&mut orders.awards));
-        orders.awards = awards.next().unwrap_or_default();
-        let first = Some(orders).filter(|orders| *orders != Orders::default());
-        let more = awards.map(|awards| Orders {
-            awards,
-            ..Orders::default()
-        });
-        for mut orders in first.into_iter().chain(more).chain(lots) {
-            orders.shard = self.shard.number;
-            self.publish(&subject, &orders).await;
-        }
-    }
-
-    /// A message that cannot be sent is one more lost message, which the market sends again.
-    async fn publish(&self, subject: &str, message: &impl Message) {
-        if let Err(error) = self.shard.bus.publish(subject, message).await {
-            tracing::warn!("cannot publish on {subject}: {error}");
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tenderbus_core::market::Caller;
-use tenderbus_proto::limits::FULL_MESSAGE;
+use tenderbus_proto::limits::{FRAMING, FULL_MESSAGE};
 use tenderbus_proto::{Follow, Mark, PackedFeed, Refusal, Topic};
 use tokio::time::{Instant, timeout_at};
 
@@ -11,8 +11,6 @@ use crate::shard::Shard;
 
 /// How long a caller is kept waiting for events, or while others' events are skipped.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// The most that a feed adds to each event: its tag and its length.
-const FRAMING: usize = 4;
 
 /// The events are passed on as the journal has them, which costs no decoding.
 pub async fn follow(

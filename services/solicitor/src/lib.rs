@@ -15,9 +15,11 @@ mod listen;
 mod listing;
 mod metrics;
 mod plans;
+mod post;
 mod recovery;
 mod retention;
 mod shard;
+mod snapshotter;
 mod term;
 
 use futures::future::{BoxFuture, try_join_all};

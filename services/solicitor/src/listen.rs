@@ -6,6 +6,7 @@ use tenderbus_bus::{Inbox, Received, StorageError, subject};
 use tenderbus_core::market::{Desk, Market};
 use tenderbus_proto::{Findings, Heartbeat, Message, Report, Standings, Timestamp};
 
+use crate::post::Post;
 use crate::shard::Shard;
 
 /// The most messages that are handled under one hold of the lock.
@@ -28,55 +29,36 @@ pub async fn subscribe(
         .await?;
     Ok(async move {
         tokio::join!(
-            relay(
-                &shard,
-                heartbeats,
-                |market,
-                 Received {
-                     message, subject, ..
-                 },
-                 now| {
-                    // Only the subject is vouched for, so a profile under another name is a forgery.
-                    if subject::agent_of(&subject)
-                        .is_some_and(|agent| agent == message.profile.name)
-                    {
-                        market.on_heartbeat(number, message, now);
-                    }
-                }
-            ),
-            relay(
-                &shard,
-                reports,
-                |market,
-                 Received {
-                     message, subject, ..
-                 },
-                 now| {
-                    if let Some(agent) = subject::agent_of(&subject) {
-                        market.on_report(&agent, message, now);
-                    }
-                }
-            ),
-            relay(
-                &shard,
-                findings,
-                |market,
-                 Received {
-                     message, subject, ..
-                 },
-                 now| {
-                    if let Some(desk) =
-                        subject::desk_of(&subject).and_then(|name| Desk::named(&name))
-                    {
-                        market.on_findings(desk, message, now);
-                    }
-                }
-            ),
-            relay(&shard, standings, |market, received, _| market
-                .on_standings(received.message)),
+            relay(&shard, heartbeats, |market, it, now| on_heartbeat(
+                market, number, it, now
+            )),
+            relay(&shard, reports, on_report),
+            relay(&shard, findings, on_findings),
+            relay(&shard, standings, |market, it, _| market
+                .on_standings(it.message)),
         );
         Ok(())
     })
+}
+
+fn on_heartbeat(market: &mut Market, shard: u32, received: Received<Heartbeat>, now: Timestamp) {
+    // Only the subject is vouched for, so a profile under another name is a forgery.
+    let sender = subject::agent_of(&received.subject);
+    if sender.is_some_and(|agent| agent == received.message.profile.name) {
+        market.on_heartbeat(shard, received.message, now);
+    }
+}
+
+fn on_report(market: &mut Market, received: Received<Report>, now: Timestamp) {
+    if let Some(agent) = subject::agent_of(&received.subject) {
+        market.on_report(&agent, received.message, now);
+    }
+}
+
+fn on_findings(market: &mut Market, received: Received<Findings>, now: Timestamp) {
+    if let Some(desk) = subject::desk_of(&received.subject).and_then(|name| Desk::named(&name)) {
+        market.on_findings(desk, received.message, now);
+    }
 }
 
 async fn relay<M: Message + Default>(
@@ -87,8 +69,11 @@ async fn relay<M: Message + Default>(
     while let Some(first) = inbox.next().await {
         let queued = std::iter::from_fn(|| inbox.try_next()).take(AT_ONCE);
         let all: Vec<_> = std::iter::once(first).chain(queued).collect();
-        shard
-            .feed(|market, now| all.into_iter().for_each(|one| handle(market, one, now)))
-            .await;
+        let feeding = shard.feed(|market, now| {
+            all.into_iter().for_each(|one| handle(market, one, now));
+            market.take_quick_checks()
+        });
+        let post = Post::of_checks(shard.number, feeding.await);
+        post.send(&shard.bus).await;
     }
 }

@@ -76,7 +76,7 @@ impl Checker {
             self.check_event(event, task)
                 .map_err(|it| Violation(format!("{it}\nin {event:?}")))?;
             self.book.apply(
-                event.clone(),
+                &mut event.clone(),
                 Position {
                     entry: sequence,
                     event: place,

@@ -12,21 +12,24 @@ use super::{Book, Live, Position};
 impl Book {
     /// Applies every event of the entry with that sequence number.
     pub fn replay(&mut self, sequence: u64, entry: Entry) {
-        for (event, place) in entry.events.into_iter().zip(0..) {
+        for (mut event, place) in entry.events.into_iter().zip(0..) {
             let number = event.task;
             let position = Position {
                 entry: sequence,
                 event: place,
             };
-            self.apply(event, position);
+            self.apply(&mut event, position);
             self.pack(number);
         }
     }
 
-    /// Applies an event that stands at `position`. This cannot fail: the event is already a fact.
-    pub fn apply(&mut self, event: Event, position: Position) {
+    /// Takes the change out of an event that stands at `position`, and applies it. This cannot
+    /// fail: the event is already a fact.
+    pub fn apply(&mut self, event: &mut Event, position: Position) {
         let (number, name) = (event.task, &event.name);
-        let Some(change) = event.change else { return };
+        let Some(change) = event.change.take() else {
+            return;
+        };
         match change {
             Change::Submitted(task) => self.admit(task),
             Change::BidsCalled(call) => {

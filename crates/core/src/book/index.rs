@@ -1,6 +1,7 @@
 //! Finds any task by name in about 60 bytes each, and keeps each batch's totals.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use tenderbus_proto::{Batch, ClosedTask, Money, ReasonCode, State, Task, TaskNumber, Totals};
 use xxhash_rust::xxh3::xxh3_128;
@@ -61,6 +62,20 @@ pub struct Closed {
 }
 
 impl Closed {
+    fn stored(&self, key: Key) -> ClosedTask {
+        ClosedTask {
+            id_high: key.id_high,
+            id_low: key.id_low,
+            batch: key.batch.0,
+            digest: self.digest,
+            entry: self.entry,
+            event: self.event,
+            state: self.state.into(),
+            code: self.code.into(),
+            is_errand: self.is_errand,
+        }
+    }
+
     fn of(task: &Task, at: Position) -> Self {
         Self {
             digest: task.digest,
@@ -92,13 +107,23 @@ impl Closed {
     }
 }
 
+/// One account's batches.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct BatchIds {
+    /// Kept apart, since comparing empty strings takes `memcmp` a slow path on some processors.
+    unnamed: Option<BatchId>,
+    named: BTreeMap<String, BatchId>,
+}
+
 /// Every task by name, and every batch.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
     slots: BTreeMap<Key, Slot>,
     batches: Vec<Batch>,
     /// By account, then by name.
-    batch_ids: BTreeMap<String, BTreeMap<String, BatchId>>,
+    batch_ids: BTreeMap<String, BatchIds>,
+    /// While a snapshot is being taken: the finished tasks whose slots have since been changed.
+    displaced: Option<Vec<ClosedTask>>,
     /// The sum of all the batches' totals.
     totals: Totals,
     /// How many unfinished children each task has, if any.
@@ -138,8 +163,9 @@ impl Index {
 
     /// One account's batches, oldest first.
     pub fn batches_of(&self, account: &str) -> Vec<&Batch> {
-        let named = self.batch_ids.get(account).into_iter();
-        let mut ids: Vec<_> = named.flat_map(BTreeMap::values).collect();
+        let of_account = self.batch_ids.get(account).into_iter();
+        let ids = of_account.flat_map(|ids| ids.named.values().chain(&ids.unnamed));
+        let mut ids = Vec::from_iter(ids);
         ids.sort_unstable();
         ids.into_iter()
             .filter_map(|&id| self.batch_at(id))
@@ -164,7 +190,11 @@ impl Index {
     }
 
     fn batch_id(&self, account: &str, name: &str) -> Option<BatchId> {
-        self.batch_ids.get(account)?.get(name).copied()
+        let ids = self.batch_ids.get(account)?;
+        match name.is_empty() {
+            true => ids.unnamed,
+            false => ids.named.get(name).copied(),
+        }
     }
 
     pub(super) fn intern(&mut self, account: &str, name: &str) -> BatchId {
@@ -181,7 +211,10 @@ impl Index {
     pub(super) fn push_batch(&mut self, batch: Batch) -> BatchId {
         let id = BatchId(self.batches.len() as u32);
         let of_account = self.batch_ids.entry(batch.account.clone()).or_default();
-        of_account.insert(batch.name.clone(), id);
+        match batch.name.is_empty() {
+            true => of_account.unnamed = Some(id),
+            false => _ = of_account.named.insert(batch.name.clone(), id),
+        }
         self.totals = [self.totals, batch.totals].into_iter().sum();
         self.batches.push(batch);
         id
@@ -223,7 +256,8 @@ impl Index {
     /// Points a finished task's name at its amended record.
     pub(super) fn amend(&mut self, key: Key, record: &Task, at: Position) {
         if let Some(Slot::Closed(closed)) = self.slots.get_mut(&key) {
-            *closed = Closed::of(record, at);
+            let old = std::mem::replace(closed, Closed::of(record, at));
+            self.displace(key, old);
         }
     }
 
@@ -239,6 +273,7 @@ impl Index {
     }
 
     fn uncount(&mut self, key: Key, closed: Closed) {
+        self.displace(key, closed);
         if !closed.is_errand {
             self.recount(key.batch, Some(closed.state()), None);
         }
@@ -271,21 +306,32 @@ impl Index {
         }
     }
 
-    pub(super) fn closed(&self) -> impl Iterator<Item = ClosedTask> {
-        self.slots.iter().filter_map(|(key, slot)| match slot {
-            Slot::Live(_) => None,
-            Slot::Closed(closed) => Some(ClosedTask {
-                id_high: key.id_high,
-                id_low: key.id_low,
-                batch: key.batch.0,
-                digest: closed.digest,
-                entry: closed.entry,
-                event: closed.event,
-                state: closed.state.into(),
-                code: closed.code.into(),
-                is_errand: closed.is_errand,
-            }),
-        })
+    /// The finished tasks among the next `names` names, and the last of those if more may follow.
+    pub(super) fn closed(&self, from: Bound<Key>, names: usize) -> (Vec<ClosedTask>, Option<Key>) {
+        let (mut tasks, mut last) = (Vec::new(), None);
+        let mut slots = self.slots.range((from, Bound::Unbounded));
+        for (&key, slot) in slots.by_ref().take(names) {
+            last = Some(key);
+            if let Slot::Closed(closed) = slot {
+                tasks.push(closed.stored(key));
+            }
+        }
+        (tasks, slots.next().and(last))
+    }
+
+    /// From now on, keeps each finished task that [`Self::closed`] can no longer find.
+    pub(super) fn keep_displaced(&mut self) {
+        self.displaced = Some(Vec::new());
+    }
+
+    pub(super) fn take_displaced(&mut self) -> Vec<ClosedTask> {
+        self.displaced.take().unwrap_or_default()
+    }
+
+    fn displace(&mut self, key: Key, old: Closed) {
+        if let Some(displaced) = &mut self.displaced {
+            displaced.push(old.stored(key));
+        }
     }
 
     /// Puts back what [`Self::closed`] listed.

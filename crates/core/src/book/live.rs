@@ -1,7 +1,7 @@
 //! An unfinished task, which can be packed to a third of its size while it waits in a long queue.
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use tenderbus_proto::{Message, State, Task, encode};
 
@@ -12,8 +12,8 @@ pub(super) struct Live {
     pub key: Key,
     /// The encoded size of its spec.
     pub spec_bytes: u32,
-    /// The encoded task, or nothing if it may have changed since it was last packed.
-    packed: Box<[u8]>,
+    /// The encoded task, unless it may have changed since it was last packed.
+    packed: Option<Arc<[u8]>>,
     /// Empty while the task is packed and nobody has looked at it.
     open: OnceLock<Box<Task>>,
 }
@@ -23,7 +23,7 @@ impl Live {
         Self {
             key,
             spec_bytes: task.spec.encoded_len() as u32,
-            packed: Box::default(),
+            packed: None,
             open: task.into(),
         }
     }
@@ -37,9 +37,9 @@ impl Live {
     }
 
     pub fn task_mut(&mut self) -> Option<&mut Task> {
-        if !self.packed.is_empty() {
+        if self.packed.is_some() {
             self.task();
-            self.packed = Box::default();
+            self.packed = None;
         }
         self.open.get_mut().map(|task| &mut **task)
     }
@@ -54,26 +54,23 @@ impl Live {
         self.open.get().map_or(State::Queued, |task| task.state())
     }
 
-    pub fn encoded(&self) -> Vec<u8> {
-        match self.packed.is_empty() {
-            true => encode(self.task()),
-            false => self.packed.to_vec(),
-        }
+    pub fn encoded(&self) -> Arc<[u8]> {
+        let packed = self.packed.clone();
+        packed.unwrap_or_else(|| encode(self.task()).into())
     }
 
     /// Packs the task if it is queued.
     pub fn pack(&mut self) {
         if self.state() == State::Queued
             && let Some(task) = self.open.take()
-            && self.packed.is_empty()
         {
-            self.packed = encode(&*task).into();
+            self.packed.get_or_insert_with(|| encode(&*task).into());
         }
     }
 
     fn unpacked(&self) -> Task {
         // These bytes were encoded here, so they decode.
-        Task::decode(&*self.packed).unwrap_or_default()
+        Task::decode(self.packed.as_deref().unwrap_or_default()).unwrap_or_default()
     }
 }
 

@@ -18,7 +18,7 @@ use self::activity::Activities;
 pub use self::index::{Closed, Index, Position, Slot};
 pub use self::ledger::Ledger;
 use self::live::Live;
-pub use self::snapshot::Copied;
+pub use self::snapshot::Snapshotting;
 use crate::numbered::Numbered;
 
 /// A backlog of up to this many tasks is not worth packing. A debug build packs nearly all, so that

@@ -1,23 +1,45 @@
 //! The book as bytes, so that a restart need not replay the whole journal.
+//!
+//! The finished tasks are most of a snapshot, and grow without end. They are read a part at a time
+//! while the book goes on, so that no task waits long for a snapshot.
 
+use std::ops::Bound;
+use std::sync::Arc;
+use std::vec;
+
+use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{Bytes, DecodeError, Message, SnapshotHead, SnapshotPart, Task, TaskNumber};
 
 use super::Book;
+use super::index::Key;
 
-/// Tasks in one part of a snapshot.
-const PART: usize = 4096;
+/// How many names are looked at for one part. A debug build takes few, so that tests have many parts.
+const NAMES_A_PART: usize = if cfg!(debug_assertions) { 64 } else { 8_192 };
 
-/// A snapshot that has yet to be encoded.
-pub struct Copied(Vec<SnapshotPart>);
+/// What is left to write of a snapshot. A book has one at a time.
+pub struct Snapshotting {
+    through: u64,
+    head: Option<SnapshotHead>,
+    live: vec::IntoIter<Arc<[u8]>>,
+    /// Where the walk through the finished tasks goes on, unless it is over.
+    closed_from: Option<Bound<Key>>,
+}
 
-impl Copied {
-    /// What [`Book::restore`] reads.
-    pub fn encode(self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for part in self.0 {
-            bytes.extend(part.encode_length_delimited_to_vec());
+impl Snapshotting {
+    /// The last entry that the snapshot includes.
+    pub fn through(&self) -> u64 {
+        self.through
+    }
+
+    fn take_live(&mut self) -> Vec<Bytes> {
+        let (mut tasks, mut size) = (Vec::new(), 0);
+        while size < FULL_MESSAGE
+            && let Some(task) = self.live.next()
+        {
+            size += task.len();
+            tasks.push(Bytes::from_owner(task));
         }
-        bytes
+        tasks
     }
 }
 
@@ -25,13 +47,8 @@ impl Book {
     /// The version of the snapshot format.
     pub const FORMAT: u32 = 1;
 
-    /// The book as it stands after the entry `through`.
-    pub fn snapshot(&self, through: u64) -> Vec<u8> {
-        self.copy(through).encode()
-    }
-
-    /// The quick half of [`Self::snapshot`], which is all that the book must stand still for.
-    pub fn copy(&self, through: u64) -> Copied {
+    /// Begins a snapshot of the book as it stands, which is after the entry `through`.
+    pub fn begin_snapshot(&mut self, through: u64) -> Snapshotting {
         let mut head = SnapshotHead {
             through,
             last_task: self.last_task,
@@ -42,23 +59,42 @@ impl Book {
             ..SnapshotHead::default()
         };
         self.ledger.save(&mut head);
-
+        self.index.keep_displaced();
         let live = self.live.below(TaskNumber::MAX);
-        let mut live = live.map(|(_, live)| Bytes::from(live.encoded()));
-        let mut closed = self.index.closed();
-        let mut part = SnapshotPart {
+        Snapshotting {
+            through,
             head: Some(head),
-            ..SnapshotPart::default()
-        };
-        let mut parts = Vec::new();
-        while part != SnapshotPart::default() {
-            parts.push(std::mem::take(&mut part));
-            part.live.extend(live.by_ref().take(PART));
-            if part.live.is_empty() {
-                part.closed.extend(closed.by_ref().take(PART));
-            }
+            live: Vec::from_iter(live.map(|(_, live)| live.encoded())).into_iter(),
+            closed_from: Some(Bound::Unbounded),
         }
-        Copied(parts)
+    }
+
+    /// The next part of a snapshot, whatever has been applied since it was begun.
+    pub fn snapshot_part(&mut self, rest: &mut Snapshotting) -> Option<SnapshotPart> {
+        let mut part = SnapshotPart {
+            head: rest.head.take(),
+            live: rest.take_live(),
+            closed: Vec::new(),
+        };
+        if part.live.is_empty() {
+            let (closed, last) = self.index.closed(rest.closed_from?, NAMES_A_PART);
+            part.closed = closed;
+            rest.closed_from = last.map(Bound::Excluded);
+            if last.is_none() {
+                part.closed.extend(self.index.take_displaced());
+            }
+            part.closed.retain(|task| task.entry <= rest.through);
+        }
+        Some(part)
+    }
+
+    /// A whole snapshot at once: each part, behind its length.
+    pub fn snapshot(mut self, through: u64) -> Vec<u8> {
+        let mut rest = self.begin_snapshot(through);
+        let parts = std::iter::from_fn(|| self.snapshot_part(&mut rest));
+        parts
+            .flat_map(|part| part.encode_length_delimited_to_vec())
+            .collect()
     }
 
     /// Reads back a [`Self::snapshot`], and the entry that it stands after.

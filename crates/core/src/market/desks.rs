@@ -13,6 +13,8 @@ const SILENCE: Span = Span::from_secs(3);
 /// commands or wait for agents, since the desk lists those every second.
 const QUICK_WINDOW: usize = 16_384;
 const SLOW_WINDOW: usize = 1_024;
+/// About as many checks as can be done in the time of one sync.
+const FEW_CHECKS: usize = 64;
 
 /// A service that the solicitor sends jobs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,6 +87,8 @@ impl Kind {
 pub(super) struct Desks {
     queues: BTreeMap<Kind, Queue>,
     out: BTreeMap<TaskNumber, Job>,
+    /// Whether quick checks have gone out since the last step.
+    has_fresh_checks: bool,
 }
 
 #[derive(Debug, Default)]
@@ -173,29 +177,54 @@ impl Market {
         }
     }
 
+    /// Hands over the checks that only look at an output. These alone need not wait until their
+    /// results are durable: they change nothing, and a ticket's result is the same for any owner.
+    pub fn take_quick_checks(&mut self) -> Vec<Task> {
+        let jobs = self.hand_out(&Kind::Quick);
+        self.desks.has_fresh_checks |= !jobs.is_empty();
+        jobs
+    }
+
+    /// Whether the next step would do well to wait a moment for such checks. For a few that saves a
+    /// sync. Many are worth a sync of their own, and are checked during it.
+    pub fn expects_findings(&self) -> bool {
+        let out = self.desks.queues.get(&Kind::Quick).map_or(0, |it| it.out);
+        self.desks.has_fresh_checks && (1..=FEW_CHECKS).contains(&out)
+    }
+
     pub(super) fn send_jobs(&mut self) {
-        for (kind, queue) in &mut self.desks.queues {
-            while queue.out < kind.window()
-                && let Some((_, number)) = queue.waiting.pop_first()
-            {
-                let Some(task) = self.book.task(number) else {
-                    continue;
-                };
-                let job = Job {
-                    ticket: task.ticket(),
-                    kind: kind.clone(),
-                    resend_at: self.now + SILENCE,
-                };
-                self.desks.out.insert(number, job);
-                queue.out += 1;
-                self.draft
-                    .outbox
-                    .jobs
-                    .entry(kind.desk())
-                    .or_default()
-                    .push(brief(task, kind));
-            }
+        self.desks.has_fresh_checks = false;
+        let queues = self.desks.queues.iter();
+        let due = queues.filter(|(kind, it)| !it.waiting.is_empty() && it.out < kind.window());
+        for kind in Vec::from_iter(due.map(|(kind, _)| kind.clone())) {
+            let jobs = self.hand_out(&kind);
+            let of_desk = self.draft.outbox.jobs.entry(kind.desk());
+            of_desk.or_default().extend(jobs);
         }
+    }
+
+    /// As many waiting jobs of a kind as its window has room for.
+    fn hand_out(&mut self, kind: &Kind) -> Vec<Task> {
+        let Some(queue) = self.desks.queues.get_mut(kind) else {
+            return Vec::new();
+        };
+        let mut jobs = Vec::with_capacity(queue.waiting.len().min(kind.window() - queue.out));
+        while queue.out < kind.window()
+            && let Some((_, number)) = queue.waiting.pop_first()
+        {
+            let Some(task) = self.book.task(number) else {
+                continue;
+            };
+            let job = Job {
+                ticket: task.ticket(),
+                kind: kind.clone(),
+                resend_at: self.now + SILENCE,
+            };
+            self.desks.out.insert(number, job);
+            queue.out += 1;
+            jobs.push(brief(task, kind));
+        }
+        jobs
     }
 
     pub(super) fn sweep_jobs(&mut self) {

@@ -37,8 +37,8 @@ use std::collections::BTreeSet;
 
 use tenderbus_proto::event::Change;
 use tenderbus_proto::{
-    Event, Heartbeat, ReasonCode, Report, Span, Standings, State, TaskName, TaskNumber, Timestamp,
-    Verdict,
+    Event, Heartbeat, ReasonCode, Report, SnapshotPart, Span, Standings, State, TaskName,
+    TaskNumber, Timestamp, Verdict,
 };
 
 use self::auction::Auctions;
@@ -55,7 +55,7 @@ use self::roster::Roster;
 pub use self::submit::{Caller, Published};
 pub use self::view::{Found, Load};
 pub(crate) use self::waiting::PLANNED_SHARE;
-use crate::book::Book;
+use crate::book::{Book, Snapshotting};
 use crate::reputation::Reputation;
 use crate::settings::{Mode, Settings};
 
@@ -91,6 +91,8 @@ pub struct Market {
     has_taken_work: bool,
     /// The last moment at which anything was under way that could free money.
     money_moved_at: Timestamp,
+    /// Lends its buffers to the name of each event in turn.
+    spare_name: TaskName,
 }
 
 impl Market {
@@ -114,6 +116,7 @@ impl Market {
             dormant: BTreeSet::new(),
             has_taken_work: false,
             money_moved_at: now,
+            spare_name: TaskName::default(),
         };
         market.record_for(TaskName::default(), Change::EpochBegan(owner.to_owned()));
         market.tend_wallets();
@@ -141,6 +144,16 @@ impl Market {
     /// The durable state, including events that are still in the outbox.
     pub fn book(&self) -> &Book {
         &self.book
+    }
+
+    /// Begins a snapshot of the book. Call it right after a step, when every event is in an entry.
+    pub fn begin_snapshot(&mut self) -> Snapshotting {
+        self.book.begin_snapshot(self.draft.closed())
+    }
+
+    /// The next part of that snapshot.
+    pub fn snapshot_part(&mut self, rest: &mut Snapshotting) -> Option<SnapshotPart> {
+        self.book.snapshot_part(rest)
     }
 
     /// An instance says that it is alive, and what it is working on.
@@ -288,8 +301,8 @@ impl Market {
     /// Records what happens to a live task.
     fn record(&mut self, number: TaskNumber, change: Change) {
         if let Some(task) = self.book.task(number) {
-            let event = Event::about(task, self.now).with(change);
-            self.commit(event);
+            let name = std::mem::take(&mut self.spare_name);
+            self.commit(Event::reusing(name, task, self.now).with(change));
         }
     }
 
@@ -307,7 +320,8 @@ impl Market {
 
     fn commit(&mut self, mut event: Event) {
         let position = self.draft.push_event(&mut event);
-        self.book.apply(event, position);
+        self.book.apply(&mut event, position);
+        self.spare_name = event.name;
     }
 
     /// Fails a task, once its agent and its children have stopped.

@@ -78,7 +78,6 @@ impl Draft {
         match &event.change {
             Some(Change::Awarded(_)) => counts.awards += 1,
             Some(Change::Charged(charge)) => counts.spent += charge.amount,
-            Some(Change::Ended(record)) => *counts.ended.entry(record.state()).or_default() += 1,
             _ => {}
         }
         let position = Position {
@@ -87,6 +86,11 @@ impl Draft {
         };
         self.entry.push_event(event);
         position
+    }
+
+    /// Apart from the events, since feedback on a task records its ending again.
+    pub fn count_ending(&mut self, state: State) {
+        *self.outbox.counts.ended.entry(state).or_default() += 1;
     }
 
     pub fn push_outcome(&mut self, outcome: Outcome) {

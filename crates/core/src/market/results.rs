@@ -159,7 +159,7 @@ impl Market {
             (true, 0) => bill,
             (true, _) => attempt.due,
         };
-        let needs_review = task.spec.is_checked() || task.spec.review.is_some() || diff.is_some();
+        let needs_review = task.spec.is_checked_or_reviewed() || diff.is_some();
         let is_empty = |body: &Body| body.blob.is_none() && body.text.trim().is_empty();
         let fault = match task.spec.workspace.is_empty() {
             _ if task.is_relayed() => None,

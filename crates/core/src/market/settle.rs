@@ -194,7 +194,9 @@ impl Market {
         self.deadlines.remove(&(task.deadline, number));
         self.dormant.remove(&number);
         self.relays.remove(&number);
-        self.record(number, Change::Ended(final_record(task, self.now).into()));
+        let record = Box::new(final_record(task, self.now));
+        self.draft.count_ending(record.state());
+        self.record(number, Change::Ended(record));
         if !freed.is_zero() {
             self.lanes.offer_money();
         }

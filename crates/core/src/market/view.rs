@@ -45,7 +45,9 @@ impl Caller<'_> {
             // A charge says who was paid how much, and nothing of how they voted.
             Self::Account(_) => !event.sealed || event.topic == Some(Topic::Money),
             Self::Service(_) => true,
-            Self::Agent(_, ticket) => event.parent == ticket.task && !event.sealed,
+            Self::Agent(_, ticket) => {
+                event.parent == ticket.task && !event.sealed && !event.is_errand
+            }
         }
     }
 }

@@ -5,9 +5,11 @@
     reason = "a test reports by panicking"
 )]
 
+mod checks;
 mod deadlines;
 mod failover;
 mod money;
 mod plan_money;
+mod snapshots;
 mod views;
 mod world;

@@ -34,6 +34,21 @@ fn an_account_sees_what_a_ballot_cost_and_nothing_else_of_it() {
 }
 
 #[test]
+fn an_agent_follows_its_children_and_not_the_reviews_of_its_task() {
+    let mut world = World::new(100);
+    let parent = world.submit(OWNER, "", task("row", DAY));
+    world.step();
+    let agent = Caller::Agent("w", world.task(parent).ticket());
+    world.submit(DESK, "", errand(parent, true));
+    world.step();
+    let (_, entry) = world.journal.last().unwrap();
+    for entry in [entry, &PackedEntry::scan(entry.bytes().clone()).unwrap()] {
+        assert!(!entry.select(ACCOUNT, |it| it.parent == parent).is_empty());
+        assert!(entry.select(ACCOUNT, |it| agent.sees(it)).is_empty());
+    }
+}
+
+#[test]
 fn an_agent_finds_its_child_and_is_told_of_no_batch() {
     let mut world = World::new(100);
     let parent = world.submit(OWNER, "secret", task("row", DAY));

@@ -164,13 +164,18 @@ impl World {
 
     /// Steps the market, and checks that its journal and its snapshot each give its book.
     pub fn step(&mut self) {
+        self.step_unchecked();
+        let book = self.market.book();
+        assert_eq!(book, &self.replayed);
+        let snapshot = book.clone().snapshot(self.journal.len() as u64);
+        assert_eq!(book, &Book::restore(&snapshot).unwrap().0);
+    }
+
+    pub fn step_unchecked(&mut self) {
         for (sequence, entry) in self.market.step(self.now).entries {
             self.replayed.replay(sequence, entry.unpack().unwrap());
             self.journal.push((sequence, entry));
         }
-        let book = self.market.book();
-        assert_eq!(book, &self.replayed);
-        assert_eq!(book, &Book::restore(&book.snapshot(0)).unwrap().0);
     }
 
     pub fn try_submit(

@@ -137,6 +137,7 @@ impl TaskFile {
             Some("csv" | "tsv") => false,
             _ => text.trim_start().starts_with(['{', '[']),
         };
+        self.make_room(&text);
         let mut reader = RowReader::new(recipe);
         if is_json {
             self.read_json(&text, &mut reader, recipe);
@@ -145,6 +146,13 @@ impl TaskFile {
         }
         self.shadowed = reader.into_shadowed();
         Ok(())
+    }
+
+    /// Growing by doubling would touch twice the memory. Room that stays unused costs nothing.
+    fn make_room(&mut self, text: &str) {
+        let rows = text.lines().count();
+        let _ = self.tasks.try_reserve_exact(rows);
+        let _ = self.origins.try_reserve_exact(rows);
     }
 
     fn read_json(&mut self, text: &str, reader: &mut RowReader<'_>, recipe: &Recipe) {

@@ -11,8 +11,8 @@ use tenderbus_tests::{Api, Sandbox};
 use crate::{Outcome, echo};
 
 const FINISHED_TASKS: usize = 1_000_000;
-/// Pairs of runs, with a tab and without. Each run does a fifth as many tasks as there were.
-const PAIRS: usize = 8;
+/// Pairs of runs, with a tab and without. One pair says little, since runs vary by a tenth.
+const PAIRS: usize = 60;
 const LOADS_OF_A_PAGE: usize = 5;
 
 /// Those that name a task name one from before all the rest.
@@ -66,7 +66,7 @@ pub async fn measure(part: &str) -> Outcome<()> {
         }
         println!("{path:<42}{:>9.1}", slowest.as_secs_f64() * 1e3);
     }
-    compare(&api, &client, tasks.div_ceil(5)).await
+    compare(&api, &client, tasks.div_ceil(20)).await
 }
 
 async fn begin_history(api: &Api) {
@@ -82,8 +82,7 @@ async fn begin_history(api: &Api) {
 }
 
 async fn compare(api: &Api, client: &Client, tasks: usize) -> Outcome<()> {
-    println!("Tasks a second in runs of {tasks}, without a tab and with one on the front page.");
-    let mut costs = Vec::new();
+    let (mut costs, mut updates) = (Vec::new(), 0);
     for pair in 0..PAIRS {
         let (without, with) = (format!("without-{pair}"), format!("with-{pair}"));
         let (alone, watched) = (
@@ -97,17 +96,17 @@ async fn compare(api: &Api, client: &Client, tasks: usize) -> Outcome<()> {
             let watched = watched.await?;
             (alone.await?, watched)
         };
-        println!("{alone:>9.0}{watched:>9.0}  ({events} updates)");
-        costs.push(100.0 * (1.0 - watched / alone));
+        updates += events;
+        costs.push(100.0 * (alone / watched).ln());
     }
-    costs.sort_by(f64::total_cmp);
-    if let ([least, .., most], Some([low, high])) = (&*costs, costs.get(PAIRS / 2 - 1..=PAIRS / 2))
-    {
-        let median = low.midpoint(*high);
-        println!(
-            "An open tab costs {median:.1}%: the median of {PAIRS} pairs, from {least:.1}% to {most:.1}%."
-        );
-    }
+    let pairs = PAIRS as f64;
+    let mean = costs.iter().sum::<f64>() / pairs;
+    let variance = costs.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (pairs - 1.0);
+    let margin = 1.96 * (variance / pairs).sqrt();
+    println!(
+        "In {PAIRS} pairs of runs of {tasks} tasks, a tab on the front page got {updates} updates."
+    );
+    println!("It costs {mean:.1}% of the rate, give or take {margin:.1}% at 95% confidence.");
     Ok(())
 }
 

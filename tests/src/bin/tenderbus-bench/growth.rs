@@ -12,12 +12,13 @@ use crate::{Outcome, plan, vote};
 pub async fn measure() -> Outcome<()> {
     println!("Milliseconds at the usual size, and at ten times it.");
     grow("steps side by side", 100, async |it| {
-        plan::milliseconds(it, |_| 0).await
+        plan::milliseconds(&echo::agents(AGENTS, ""), it, |_| 0).await
     })
     .await?;
-    // Each step echoes all before it, so in a longer chain the text itself grows faster.
-    grow("steps in a chain", 10, async |it| {
-        plan::milliseconds(it, |step| step - 1).await
+    // An echo agent would repeat all the steps before, and so make the job itself quadratic.
+    let terse = shell_agent("terse", "echo Done.", "");
+    grow("steps in a chain", 100, async |it| {
+        plan::milliseconds(&terse, it, |step| step - 1).await
     })
     .await?;
     grow("voters", 10, vote::milliseconds).await?;

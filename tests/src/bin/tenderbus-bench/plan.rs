@@ -1,4 +1,4 @@
-//! How long a plan of echo steps takes, from its submission to its durable record.
+//! How long a plan takes, from its submission to its durable record.
 
 use std::time::Instant;
 
@@ -8,12 +8,11 @@ use tenderbus_proto::{Plan, State, Step, TaskSpec};
 use tenderbus_tests::Sandbox;
 
 use crate::Outcome;
-use crate::echo::{self, AGENTS};
 
-/// The milliseconds that the first plan in a new market takes. Each of its steps but the first
-/// needs the one that `input` names.
-pub async fn milliseconds(steps: usize, input: fn(usize) -> usize) -> Outcome<f64> {
-    let sandbox = Sandbox::new(&echo::agents(AGENTS, ""));
+/// The milliseconds that the first plan takes in a new market of these `agents`. Each of its steps
+/// but the first needs the one that `input` names.
+pub async fn milliseconds(agents: &str, steps: usize, input: fn(usize) -> usize) -> Outcome<f64> {
+    let sandbox = Sandbox::new(agents);
     let _up = sandbox.up(&[]).await;
     let client = Client::connect(sandbox.bus().await, DEFAULT_ACCOUNT).await?;
     let step = |number: usize| Step {

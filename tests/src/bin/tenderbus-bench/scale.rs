@@ -72,7 +72,12 @@ async fn work_off_backlog(sandbox: &Sandbox, tasks: usize) -> Outcome<Process> {
     let api = sandbox.api().await;
     let client = tenderbus_client::Client::connect(sandbox.bus().await, "default").await?;
     let started = Instant::now();
-    sandbox.tenderbus(&["submit", FILE]).await.exited(0);
+    let (mut submit, mut peak) = (sandbox.spawn("tenderbus", &["submit", FILE]), 0.0);
+    while submit.is_running() {
+        peak = memory(&submit, "VmHWM").unwrap_or(peak);
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    submit.finish().await.exited(0);
     let _agents = sandbox.spawn("tenderbus-bidder-agent", &[]);
     loop {
         let totals = client.overview().await?.totals;
@@ -88,6 +93,7 @@ async fn work_off_backlog(sandbox: &Sandbox, tasks: usize) -> Outcome<Process> {
     }
     show("tasks a second", crate::figure::rate_since(started, tasks));
     show("the most memory of up, MiB", memory(&up, "VmHWM")?);
+    show("the most memory of submit, MiB", peak);
     Ok(up)
 }
 
