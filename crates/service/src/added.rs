@@ -5,7 +5,7 @@
 //! agent of the config, and then has that agent's URL too. Whoever can write to the bucket can
 //! therefore neither run a program nor send a key anywhere new.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -125,6 +125,7 @@ pub struct Register {
     shelf: Shelf,
     position: u64,
     agents: BTreeMap<String, AddedAgent>,
+    removed: BTreeSet<String>,
 }
 
 impl Register {
@@ -134,6 +135,7 @@ impl Register {
             shelf: storage.added_agents(),
             position: 0,
             agents: BTreeMap::new(),
+            removed: BTreeSet::new(),
         }
     }
 
@@ -147,6 +149,11 @@ impl Register {
             }
         }
         Ok(&self.agents)
+    }
+
+    /// Whether an agent of this name was added once and has been removed, as of the last read.
+    pub fn was_removed(&self, name: &str) -> bool {
+        self.removed.contains(name)
     }
 
     /// Stores an agent, in place of any other of its name.
@@ -166,8 +173,11 @@ impl Register {
             agent,
         } = stored;
         self.agents.remove(&name);
+        self.removed.remove(&name);
         match agent.map(serde_json::from_value::<AddedAgent>) {
-            None => {}
+            None => {
+                self.removed.insert(name);
+            }
             Some(Ok(agent)) if format == FORMAT && agent.name == name => {
                 self.agents.insert(name, agent);
             }

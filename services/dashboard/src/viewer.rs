@@ -18,6 +18,7 @@ use tenderbus_service::keys::{ApiKey, grant};
 use crate::Dashboard;
 use crate::account::{Account, TICK};
 use crate::error::{Error, Result};
+use crate::pages::add_agent;
 use crate::session::{self, Credential, Session};
 
 #[derive(Clone)]
@@ -58,7 +59,7 @@ impl Viewer {
         let account = dashboard.accounts.get(&key.account).await?;
         Ok(Self {
             dashboard: Arc::clone(dashboard),
-            overview: account.overview(age).await?,
+            overview: add_agent::without_removed(dashboard, account.overview(age).await?).await?,
             nonce: session::random(),
             key,
             account,

@@ -117,3 +117,33 @@ async fn an_added_agent_comes_back_with_a_backup() {
     let api = new.api().await;
     until("the agent", async || online(&api).await == ["kept"]).await;
 }
+
+#[tokio::test]
+async fn an_agent_that_is_removed_while_no_bidder_runs_leaves_the_pages_and_frees_its_name() {
+    let provider = Provider::start(|_| Reply::says("done")).await;
+    let sandbox = Sandbox::new("");
+    let _up = sandbox.up(&["--without", "bidder-agent"]).await;
+    let api = sandbox.api().await;
+    let fields = [
+        ("name", "passerby"),
+        ("domains", "*"),
+        ("model", "m"),
+        ("url", provider.url()),
+    ];
+    send(&api, "/agents/add", &fields).await.is(200);
+    let bidder = sandbox.spawn("tenderbus-bidder-agent", &["--added"]);
+    until("the agent", async || online(&api).await == ["passerby"]).await;
+    bidder.terminate().await.exited(0);
+    until("it to leave", async || online(&api).await.is_empty()).await;
+    page_with(&api, "/auction", "passerby").await;
+
+    send(&api, "/agents/remove", &fields[..1]).await.is(200);
+    for path in ["/agents", "/auction", "/risk"] {
+        assert!(
+            !api.get(path).await.is(200).text.contains("passerby"),
+            "{path}"
+        );
+    }
+    send(&api, "/agents/add", &fields).await.is(200);
+    send(&api, "/agents/add", &fields).await.is(409);
+}

@@ -2,6 +2,7 @@
 //! market call a URL, so this is for the operator alone.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -9,10 +10,12 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
 use tenderbus_formats::Field;
+use tenderbus_proto::{AgentStatus, Overview};
 use tenderbus_service::added::{self, AddedAgent, MAX_ADDED, Server};
 use tokio::time::timeout;
 
 use super::Nothing;
+use crate::Dashboard;
 use crate::error::{Error, Result};
 use crate::view::frame::{Page, Section};
 use crate::view::parts;
@@ -72,6 +75,29 @@ pub async fn added(viewer: &Viewer) -> Result<BTreeMap<String, AddedAgent>> {
         return Ok(BTreeMap::new());
     }
     in_time(async { Ok(viewer.dashboard.added.lock().await.read().await?.clone()) }).await
+}
+
+/// Only a running bidder-agent can tell the market that an agent was removed, so the market still
+/// lists one that was removed while none ran.
+pub async fn without_removed(
+    dashboard: &Dashboard,
+    mut overview: Arc<Overview>,
+) -> Result<Arc<Overview>> {
+    let listed = &dashboard.context.config.agents;
+    let may_be_removed = |agent: &AgentStatus| {
+        agent.instances == 0 && !listed.iter().any(|it| it.name == agent.profile.name)
+    };
+    if !overview.agents.iter().any(may_be_removed) {
+        return Ok(overview);
+    }
+    in_time(async {
+        let mut register = dashboard.added.lock().await;
+        register.read().await?;
+        let agents = &mut Arc::make_mut(&mut overview).agents;
+        agents.retain(|it| !(may_be_removed(it) && register.was_removed(&it.profile.name)));
+        Ok(overview)
+    })
+    .await
 }
 
 async fn in_time<T>(job: impl Future<Output = Result<T>>) -> Result<T> {

@@ -1,6 +1,6 @@
 //! The pages, and where each is served.
 
-mod add_agent;
+pub mod add_agent;
 mod agents;
 mod auction;
 mod bids;
