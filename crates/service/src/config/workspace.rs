@@ -1,9 +1,13 @@
 //! The `[workspace.NAME]` tables.
 
 use tenderbus_formats::{Fault, Field};
+use tenderbus_proto::Span;
 
 use super::section::Section;
 use super::{ConfigError, schema};
+
+/// Each process's first fetch brings the whole history.
+const DEFAULT_TIMEOUT: Span = Span::from_secs(5 * 60);
 
 /// A git repository that tasks may edit copies of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +18,8 @@ pub struct WorkspaceConfig {
     pub git_ref: String,
     /// Git pathspecs that a diff may not change.
     pub protected: Vec<String>,
+    /// The longest that one fetch may take.
+    pub timeout: Span,
 }
 
 pub(super) fn read(section: &Section<'_>) -> Result<WorkspaceConfig, ConfigError> {
@@ -24,6 +30,7 @@ pub(super) fn read(section: &Section<'_>) -> Result<WorkspaceConfig, ConfigError
             .get("ref", git_ref)?
             .unwrap_or_else(|| "HEAD".into()),
         protected: section.get("protected", paths)?.unwrap_or_default(),
+        timeout: (section.get("timeout", |f| f.positive_span())?).unwrap_or(DEFAULT_TIMEOUT),
     })
 }
 

@@ -8,12 +8,11 @@ use tenderbus_proto::limits::MAX_BODY;
 use uuid::Uuid;
 
 use super::Error;
+use crate::config::WorkspaceConfig;
 use crate::process::{Command, End, Keep, Limits, Runner};
 
-const LIMITS: Limits = Limits {
-    timeout: Duration::from_secs(10 * 60),
-    stdout: Keep::UpTo(MAX_BODY - 1024),
-};
+/// For all but a fetch, which has its workspace's own.
+const TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Git in one folder.
 pub(super) struct Git<'a> {
@@ -51,7 +50,7 @@ impl<'a> Git<'a> {
         git.env("GIT_CONFIG_GLOBAL", "/dev/null");
         git.env("GIT_CONFIG_NOSYSTEM", "1");
         git.envs(self.variables.iter().cloned());
-        self.finish(git.current_dir(self.folder).args(arguments), stdin)
+        self.finish(git.current_dir(self.folder).args(arguments), stdin, TIMEOUT)
             .await
     }
 
@@ -60,9 +59,9 @@ impl<'a> Git<'a> {
         answer.is_ok()
     }
 
-    /// Fetches `git_ref` from `repo`, which may be relative to `home`, and returns its commit.
+    /// Fetches the ref of a workspace, whose `repo` may be relative to `home`, and returns its commit.
     /// This does use the user's git config, which holds their credentials.
-    pub async fn fetch(&self, home: &Path, repo: &str, git_ref: &str) -> Result<String, Error> {
+    pub async fn fetch(&self, home: &Path, workspace: &WorkspaceConfig) -> Result<String, Error> {
         // A fetch that is cancelled leaves its ref locked, so none is written twice.
         let fetched = format!("refs/fetched/{}", Uuid::new_v4());
         let mut git = self.runner.command("git");
@@ -75,10 +74,10 @@ impl<'a> Git<'a> {
             "--no-auto-gc",
             "--update-shallow",
             "--",
-            repo,
+            &workspace.repo,
         ]);
-        self.finish(git.arg(format!("{git_ref}:{fetched}")), b"")
-            .await?;
+        git.arg(format!("{}:{fetched}", workspace.git_ref));
+        self.finish(&mut git, b"", workspace.timeout.into()).await?;
 
         let commit = self
             .text(&["rev-parse", &format!("{fetched}^{{commit}}")])
@@ -89,8 +88,17 @@ impl<'a> Git<'a> {
         Ok(commit)
     }
 
-    async fn finish(&self, git: &mut Command, stdin: &[u8]) -> Result<Vec<u8>, Error> {
-        let finished = self.runner.run(git, stdin, LIMITS).await?;
+    async fn finish(
+        &self,
+        git: &mut Command,
+        stdin: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Error> {
+        let stdout = Keep::UpTo(MAX_BODY - 1024);
+        let finished = self
+            .runner
+            .run(git, stdin, Limits { timeout, stdout })
+            .await?;
         match finished.end {
             end if end.code() == Some(0) => Ok(finished.stdout),
             End::Overflowed(_) => Err(Error::BadEdits(format!(

@@ -10,7 +10,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use tokio::sync::Mutex;
 
@@ -29,7 +30,7 @@ pub enum Error {
     #[error("the config on this machine has no [workspace.{0}]")]
     Unknown(String),
     /// The repository cannot be read.
-    #[error("cannot fetch workspace `{0}`; check its `repo` and `ref`: {1}")]
+    #[error("cannot fetch workspace `{0}`; check its `repo`, `ref` and `timeout`: {1}")]
     Fetch(String, String),
     /// Git is missing.
     #[error(transparent)]
@@ -57,7 +58,21 @@ pub struct Workspaces {
 struct Workspace {
     config: WorkspaceConfig,
     /// Locked during a fetch.
-    mirror: Mutex<Option<Folder>>,
+    mirror: Mutex<Option<Mirror>>,
+}
+
+#[derive(Debug)]
+struct Mirror {
+    folder: Folder,
+    last_fetch: Option<Fetch>,
+}
+
+#[derive(Debug)]
+struct Fetch {
+    /// The commit at the ref, or git's complaint.
+    tip: Result<String, String>,
+    /// Whoever asked before this moment takes this outcome, and does not fetch.
+    answers_until: Instant,
 }
 
 impl Workspaces {
@@ -99,30 +114,43 @@ impl Workspaces {
 
     /// Brings the mirror up to date, and returns its path and the commit at the ref.
     async fn refresh(&self, name: &str, workspace: &Workspace) -> Result<(PathBuf, String), Error> {
+        let asked_at = Instant::now();
         let mut slot = workspace.mirror.lock().await;
         let mirror = match slot.take() {
             Some(mirror) => mirror,
             None => self.new_mirror().await?,
         };
-        let path = slot.insert(mirror).path().to_owned();
-        let WorkspaceConfig { repo, git_ref, .. } = &workspace.config;
-        let git = Git::new(&self.runner, &path);
-        let tip = git
-            .fetch(&self.home, repo, git_ref)
-            .await
-            .map_err(|error| match error {
-                Error::Git(words) => Error::Fetch(name.into(), words),
-                other => other,
-            })?;
-        Ok((path, tip))
+        let mirror = slot.insert(mirror);
+        let path = mirror.folder.path().to_owned();
+        let fetch = match mirror.last_fetch.take() {
+            Some(shared) if asked_at < shared.answers_until => shared,
+            _ => self.fetch(&path, &workspace.config).await?,
+        };
+        let tip = mirror.last_fetch.insert(fetch).tip.clone();
+        Ok((path, tip.map_err(|words| Error::Fetch(name.into(), words))?))
     }
 
-    async fn new_mirror(&self) -> Result<Folder, Error> {
-        let mirror = self.runner.folder().await?;
-        let git = Git::new(&self.runner, mirror.path());
+    async fn fetch(&self, mirror: &Path, config: &WorkspaceConfig) -> Result<Fetch, Error> {
+        let (git, began_at) = (Git::new(&self.runner, mirror), Instant::now());
+        let (tip, answers_until) = match git.fetch(&self.home, config).await {
+            // Whoever asked later may need a commit that was made after it began.
+            Ok(tip) => (Ok(tip), began_at),
+            // Or each of those who queued behind it would wait out a timeout of their own.
+            Err(Error::Git(words)) => (Err(words), Instant::now()),
+            Err(other) => return Err(other),
+        };
+        Ok(Fetch { tip, answers_until })
+    }
+
+    async fn new_mirror(&self) -> Result<Mirror, Error> {
+        let folder = self.runner.folder().await?;
+        let git = Git::new(&self.runner, folder.path());
         git.run(&["init", "--quiet", "--bare", "--template="])
             .await?;
-        Ok(mirror)
+        Ok(Mirror {
+            folder,
+            last_fetch: None,
+        })
     }
 }
 

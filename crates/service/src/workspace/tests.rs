@@ -1,4 +1,5 @@
 use std::fs;
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
@@ -31,8 +32,12 @@ fn repository() -> TempDir {
 
 /// The workspaces as one machine sees them.
 fn machine(home: &TempDir) -> Workspaces {
-    let text = "[workspace.app]\nrepo = 'repo'\nprotected = ['tests']";
-    let config = Config::parse(text, &home.path().join("tenderbus.toml")).unwrap();
+    machine_with(home, "repo = 'repo'\nprotected = ['tests']")
+}
+
+fn machine_with(home: &TempDir, keys: &str) -> Workspaces {
+    let text = format!("[workspace.app]\n{keys}");
+    let config = Config::parse(&text, &home.path().join("tenderbus.toml")).unwrap();
     Workspaces::new(&config, Runner::new(&config))
 }
 
@@ -114,4 +119,36 @@ async fn a_missing_repository_is_named() {
             .starts_with("cannot fetch workspace `app`"),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn those_who_queue_behind_a_hanging_fetch_share_its_timeout() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = silent.local_addr().unwrap();
+    let home = tempfile::tempdir().unwrap();
+    let keys = format!("repo = 'git://{address}/app'\ntimeout = '1s'");
+    let workspaces = machine_with(&home, &keys);
+    let complaint = async || workspaces.checkout("app", None).await.unwrap_err();
+    let errors = tokio::join!(complaint(), complaint(), complaint());
+    for error in <[Error; 3]>::from(errors) {
+        assert!(error.to_string().contains("timed out after 1s"), "{error}");
+    }
+    silent.set_nonblocking(true).unwrap();
+    assert!(silent.incoming().map_while(Result::ok).count() <= 1);
+}
+
+#[tokio::test]
+async fn a_fetch_serves_those_who_asked_before_it_began_and_no_one_later() {
+    let home = repository();
+    let workspaces = machine(&home);
+    let refresh = async || workspaces.refresh("app", &workspaces.all["app"]).await;
+    let first = async {
+        refresh().await.unwrap();
+        shell(home.path(), "mv repo away");
+    };
+    let ((), queued) = tokio::join!(biased; first, refresh());
+    queued.unwrap();
+    refresh().await.unwrap_err();
+    shell(home.path(), "mv away repo");
+    refresh().await.unwrap();
 }

@@ -5,7 +5,9 @@ mod broker;
 mod finding;
 mod programs;
 
+use std::pin::pin;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use futures::future::join_all;
 use tenderbus_bidder_agent::trial;
@@ -17,7 +19,10 @@ use self::finding::{Finding, Verdict};
 use self::programs::Places;
 use crate::app::{App, Outcome};
 use crate::market::is_elsewhere;
-use crate::terminal::{Output, counted};
+use crate::terminal::{Output, counted, note};
+
+/// How long a fetch may take before the wait is worth explaining.
+const SILENT_WAIT: Duration = Duration::from_secs(3);
 
 pub async fn run(app: &App) -> Outcome {
     let config = Config::load(&app.options.config);
@@ -69,7 +74,7 @@ async fn examine(config: &Config) -> Vec<Finding> {
     let runner = Runner::new(config);
     let workspaces = Workspaces::new(config, runner.clone());
     let names = || config.workspaces.keys();
-    let copies = join_all(names().map(|name| workspaces.checkout(name, None))).await;
+    let copies = join_all(names().map(|name| copy(&workspaces, name))).await;
     let places = Places {
         home: &config.folder,
         copies: copies.iter().flatten().map(Checkout::path).collect(),
@@ -95,6 +100,17 @@ async fn examine(config: &Config) -> Vec<Finding> {
             .map(|it| webhook(it).on("webhook", "")),
     );
     findings
+}
+
+async fn copy(workspaces: &Workspaces, name: &str) -> Result<Checkout, workspace::Error> {
+    let mut copying = pin!(workspaces.checkout(name, None));
+    if let Ok(copy) = tokio::time::timeout(SILENT_WAIT, &mut copying).await {
+        return copy;
+    }
+    note(format_args!(
+        "Still fetching the workspace {name:?}, for at most its `timeout`."
+    ));
+    copying.await
 }
 
 fn workspace(copy: &Result<Checkout, workspace::Error>) -> Verdict {

@@ -312,4 +312,6 @@ pub struct Workspace {
     git_ref: String,
     /// Git pathspecs that a diff may not change, such as the tests.
     protected: Vec<String>,
+    /// The longest that one fetch may take. The default is "5m".
+    timeout: Duration,
 }
