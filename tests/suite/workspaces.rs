@@ -52,6 +52,22 @@ async fn each_attempt_starts_afresh_and_only_a_real_fix_passes() {
 }
 
 #[tokio::test]
+async fn the_users_own_ignore_and_attributes_files_do_not_shape_a_diff() {
+    let script = "echo fixed > code; echo kept > notes";
+    let sandbox = with_project(&shell_agent("a", script, "")).await;
+    sandbox.write("home/git/ignore", "notes\n");
+    sandbox.write("home/git/attributes", "* -diff\n");
+    let home = sandbox.path("home");
+    let variables = [("XDG_CONFIG_HOME", home.to_str().unwrap())];
+    let records = sandbox
+        .run_with(&[task()], &variables)
+        .await
+        .exited(0)
+        .json();
+    assert_mentions(&records[0]["diff"], "+kept");
+}
+
+#[tokio::test]
 async fn a_reviewer_with_a_clone_of_its_own_checks_the_edits() {
     let sandbox = with_project(&shell_agent("a", "echo fixed > code", "")).await;
     let _market = sandbox.up(&["--without", "reviewer"]).await;

@@ -49,6 +49,10 @@ impl<'a> Git<'a> {
         let mut git = self.runner.command("git");
         git.env("GIT_CONFIG_GLOBAL", "/dev/null");
         git.env("GIT_CONFIG_NOSYSTEM", "1");
+        git.env("GIT_ATTR_NOSYSTEM", "1");
+        // Git reads these from ~/.config/git even when it has no config.
+        git.args(["-c", "core.excludesFile=/dev/null"]);
+        git.args(["-c", "core.attributesFile=/dev/null"]);
         git.envs(self.variables.iter().cloned());
         self.finish(git.current_dir(self.folder).args(arguments), stdin, TIMEOUT)
             .await
