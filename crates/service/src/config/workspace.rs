@@ -16,7 +16,7 @@ pub struct WorkspaceConfig {
     pub repo: String,
     /// The branch, tag or commit that each copy starts from.
     pub git_ref: String,
-    /// Git pathspecs that a diff may not change.
+    /// The paths that a diff may not change. A pattern with no slash matches at any depth.
     pub protected: Vec<String>,
     /// The longest that one fetch may take.
     pub timeout: Span,

@@ -16,6 +16,7 @@ pub struct Checkout {
     tree: PathBuf,
     mirror: PathBuf,
     base: String,
+    /// As git pathspecs.
     protected: Vec<String>,
 }
 
@@ -24,7 +25,7 @@ impl Checkout {
         runner: Runner,
         mirror: PathBuf,
         base: String,
-        protected: Vec<String>,
+        protected: &[String],
     ) -> Result<Self, Error> {
         let folder = runner.folder().await?;
         let copy = Self {
@@ -33,7 +34,7 @@ impl Checkout {
             folder,
             mirror,
             base,
-            protected,
+            protected: protected.iter().flat_map(|it| pathspecs(it)).collect(),
         };
         fs::create_dir(&copy.tree)?;
         let git = Git::new(&copy.runner, &copy.tree);
@@ -136,6 +137,18 @@ impl Checkout {
     fn objects(&self) -> PathBuf {
         self.folder.path().join("objects")
     }
+}
+
+/// A pathspec starts at the root, so a bare name is also sought at any depth, as in `.gitignore`.
+fn pathspecs(pattern: &str) -> Vec<String> {
+    let (mut specs, name) = (vec![pattern.to_owned()], pattern.trim_end_matches('/'));
+    if !name.contains('/') && !name.starts_with(':') {
+        specs.extend([
+            format!(":(glob)**/{pattern}"),
+            format!(":(glob)**/{name}/**"),
+        ]);
+    }
+    specs
 }
 
 fn blame_edits(error: Error) -> Error {

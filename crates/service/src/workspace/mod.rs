@@ -108,7 +108,7 @@ impl Workspaces {
             Some(base) if git.is_ancestor(base, &tip).await => base.to_owned(),
             _ => tip,
         };
-        let protected = workspace.config.protected.clone();
+        let protected = &workspace.config.protected;
         Checkout::new(self.runner.clone(), mirror, base, protected).await
     }
 

@@ -109,6 +109,23 @@ async fn empty_and_protected_edits_are_refused_by_author_and_reviewer() {
 }
 
 #[tokio::test]
+async fn a_protected_name_with_no_slash_matches_at_any_depth() {
+    let home = repository();
+    let keys = "repo = 'repo'\nprotected = ['test_*.py', 'spec', 'data/', './Makefile', 'ci/run']";
+    let workspaces = machine_with(&home, keys);
+    let free = "a/Makefile a/ci/run a/contest_b.py a/special";
+    let protected = "Makefile a/b/spec/c a/data/d ci/run test_a.py tests/test_b.py";
+    let edits = format!("for f in {free} {protected}; do mkdir -p $(dirname $f); echo > $f; done");
+    assert_eq!(
+        diff_of(&workspaces, &edits).await.unwrap_err().to_string(),
+        format!(
+            "it changed protected paths: {}",
+            protected.replace(' ', ", ")
+        )
+    );
+}
+
+#[tokio::test]
 async fn a_missing_repository_is_named() {
     let home = tempfile::tempdir().unwrap();
     let workspaces = machine(&home);

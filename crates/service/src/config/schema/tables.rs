@@ -310,7 +310,7 @@ pub struct Workspace {
     /// The branch, tag or commit that each copy starts from. The default is "HEAD".
     #[schemars(rename = "ref")]
     git_ref: String,
-    /// Git pathspecs that a diff may not change, such as the tests.
+    /// Paths that a diff may not change, such as the tests. One with no slash matches at any depth.
     protected: Vec<String>,
     /// The longest that one fetch may take. The default is "5m".
     timeout: Duration,
