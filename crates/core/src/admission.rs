@@ -156,6 +156,15 @@ fn validate_check(check: &Check, catalog: &Catalog) -> Result<(), Invalid> {
 }
 
 fn validate_terms(terms: &Terms, catalog: &Catalog) -> Result<(), Invalid> {
+    validate_limits(terms)?;
+    terms
+        .payer
+        .iter()
+        .try_for_each(|payer| known("wallet", payer, &catalog.wallets))
+}
+
+/// Checks that each of `terms` is within its limits, which hold for a market's defaults too.
+pub fn validate_limits(terms: &Terms) -> Result<(), Invalid> {
     for (what, amount) in [("max_cost", terms.max_cost), ("value", terms.value)] {
         ensure(amount.is_none_or(Money::is_valid), what, || {
             format!("from $0 to {}", Money::MAX)
@@ -180,10 +189,7 @@ fn validate_terms(terms: &Terms, catalog: &Catalog) -> Result<(), Invalid> {
     for name in terms.agents.iter().chain(&terms.role) {
         at_most("an agent's or role's name", name.len() as u64, MAX_NAME)?;
     }
-    terms
-        .payer
-        .iter()
-        .try_for_each(|payer| known("wallet", payer, &catalog.wallets))
+    Ok(())
 }
 
 /// Checks that `body` is within the limit, and that a stored one is whole.

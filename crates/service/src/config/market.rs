@@ -1,5 +1,6 @@
 //! The `[market]` table.
 
+use tenderbus_core::admission;
 use tenderbus_core::settings::{Backlog, Timing};
 use tenderbus_formats::{Fault, Field, terms};
 use tenderbus_proto::{Span, Terms};
@@ -77,7 +78,12 @@ impl MarketConfig {
             "replicas" => self.replicas = field.whole(1, 5)?,
             "retention" => self.retention = Some(field.positive_span()?),
             "drain_grace" => self.drain_grace = field.span()?,
-            _ => terms::set(&mut self.defaults, field)?,
+            _ => {
+                terms::set(&mut self.defaults, field)?;
+                // The earlier terms have passed, so any fault is this one's.
+                admission::validate_limits(&self.defaults)
+                    .map_err(|why| field.fault(format_args!("is past a limit: {why}")))?;
+            }
         }
         Ok(())
     }

@@ -125,6 +125,19 @@ fn errors_name_the_line_the_value_and_the_way_out() {
 }
 
 #[test]
+fn the_markets_defaults_keep_to_the_limits_of_a_task() {
+    let long_role = format!("role = '{}'", "r".repeat(65));
+    for (line, expected) in [
+        ("deadline = '9000h'", "at most 366 days"),
+        ("weights = { alpha = 1e10 }", "from 0 to 1,000,000,000"),
+        (long_role.as_str(), "the limit is 64"),
+    ] {
+        let text = format!("[market]\nagent = 'a'\n{line}\nzdr = true");
+        assert_refused(&text, 3, expected);
+    }
+}
+
+#[test]
 fn a_model_that_may_charge_needs_a_price() {
     for local in ["localhost:11434", "127.0.0.1:8080", "[::1]"] {
         let config = parse(&format!("{MODEL}url = \"http://{local}/v1\"")).unwrap();
