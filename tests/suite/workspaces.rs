@@ -117,10 +117,22 @@ async fn a_repository_that_cannot_be_fetched_holds_up_no_other_task() {
 
 #[tokio::test]
 async fn git_takes_nothing_from_the_data_folder() {
-    let sandbox = Sandbox::new(tenderbus_tests::ECHO);
-    let _up = sandbox.up(&[]).await;
-    let added = shell(&sandbox, "git init -q && git add -A && git ls-files").await;
-    assert_eq!(added, "tenderbus.toml\n");
+    for (own_entries, expected) in [
+        (None, "tenderbus.toml\n"),
+        (Some("*.log"), ".tenderbus/.gitignore\ntenderbus.toml\n"),
+    ] {
+        let sandbox = Sandbox::new(tenderbus_tests::ECHO);
+        if let Some(entries) = own_entries {
+            sandbox.write(".tenderbus/.gitignore", entries);
+            sandbox.write(".tenderbus/own.log", "");
+        }
+        let _up = sandbox.up(&[]).await;
+        sandbox.tenderbus(&["agents"]).await.exited(0);
+        let added = shell(&sandbox, "git init -q && git add -A && git ls-files").await;
+        assert_eq!(added, expected);
+        let entries = sandbox.read(".tenderbus/.gitignore");
+        assert_eq!(entries.matches("/access/").count(), 1);
+    }
 }
 
 #[tokio::test]

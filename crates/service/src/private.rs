@@ -1,12 +1,21 @@
 //! Secrets, and the files that hold them.
 
-use std::fs::DirBuilder;
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+/// All that a market keeps in its data folder.
+const IGNORED: [&str; 5] = [
+    "/access/",
+    "/broker/",
+    "/connection.json",
+    "/host.lock",
+    "/guests.lock",
+];
 
 /// A new secret of 122 random bits, safe in a URL and in the broker's config.
 pub(crate) fn secret() -> String {
@@ -24,14 +33,33 @@ pub(crate) fn create_folder(path: &Path) -> io::Result<()> {
 
 /// Creates a data folder. It usually stands in a project, whose `git add` must not take its secrets.
 pub(crate) fn create_data_folder(data: &Path) -> io::Result<()> {
-    const IGNORED: &str = "/.gitignore\n/access/\n/broker/\n/connection.json\n/host.lock\n";
     create_folder(data)?;
-    let ignore = data.join(".gitignore");
-    if !ignore.exists() {
-        // A market must start on a full disk too.
-        let _ = write(&ignore, IGNORED);
-    }
+    // A market must start on a full disk too.
+    let _ = ignore_in_git(&data.join(".gitignore"));
     Ok(())
+}
+
+/// Adds the entries that the file lacks. It may be the user's own, so it is only appended to.
+fn ignore_in_git(path: &Path) -> io::Result<()> {
+    let mut file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)?;
+    let mut old = Vec::new();
+    file.read_to_end(&mut old)?;
+    let old = String::from_utf8_lossy(&old);
+    let is_missing = |entry: &&str| !old.lines().any(|line| line == *entry);
+    let missing = Vec::from_iter(IGNORED.into_iter().filter(is_missing));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let start = match old.chars().next_back() {
+        None => "/.gitignore\n",
+        Some('\n') => "",
+        Some(_) => "\n",
+    };
+    file.write_all(format!("{start}{}\n", missing.join("\n")).as_bytes())
 }
 
 /// Replaces a file with one of mode 0600. A reader sees the old content or the new, whole.
