@@ -84,10 +84,7 @@ impl Roster {
         }
         // Whoever joins a cluster can read everything in it, and agents share its network.
         let password = &self.route_password;
-        let hosts = nodes
-            .split(',')
-            .map(|node| node.rsplit_once(':').map_or(node, |(host, _)| host));
-        let routes: Vec<_> = hosts
+        let routes: Vec<_> = (nodes.split(',').map(host))
             .map(|host| format!("nats://route:{password}@{host}:6222"))
             .collect();
         let config = format!(
@@ -152,6 +149,15 @@ impl Roster {
     }
 }
 
+/// The host of `[SCHEME://]HOST[:PORT]`.
+fn host(node: &str) -> &str {
+    let node = node.split_once("://").map_or(node, |(_, rest)| rest);
+    match node.rsplit_once(':') {
+        Some((host, port)) if !port.ends_with(']') => host,
+        _ => node,
+    }
+}
+
 /// A broker in a container runs as another user. On the host, `access` itself keeps others out.
 fn write_for_broker(data: &Path, name: &str, content: &str) -> io::Result<()> {
     let folder = folder(data).join("broker");
@@ -162,4 +168,21 @@ fn write_for_broker(data: &Path, name: &str, content: &str) -> io::Result<()> {
 
 fn folder(data: &Path) -> PathBuf {
     data.join("access")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_has_only_the_host_of_its_node() {
+        let data = tempfile::tempdir().unwrap();
+        let roster = Roster::update(data.path(), |_| {}).unwrap();
+        let nodes = "tls://a:4222,b:4222,tls://c,[::1]:4222,[::2]";
+        roster.export(data.path(), nodes).unwrap();
+        let config = fs::read_to_string(data.path().join("access/broker/routes.conf")).unwrap();
+        for host in ["a", "b", "c", "[::1]", "[::2]"] {
+            assert!(config.contains(&format!("@{host}:6222")), "{config}");
+        }
+    }
 }
