@@ -147,6 +147,22 @@ async fn each_service_works_on_its_own_rights_and_no_command_sees_them() {
     }
 }
 
+#[tokio::test]
+async fn revoking_admin_replaces_the_operators_key() {
+    let sandbox = Sandbox::new(ECHO);
+    let up = sandbox.up(&[]).await;
+    let old = sandbox.connection().await;
+    let revoke = ["access", "revoke", "admin"];
+    sandbox.tenderbus(&revoke).await.exited(2);
+    up.terminate().await.exited(0);
+    sandbox.tenderbus(&revoke).await.exited(0);
+
+    let _up = sandbox.up(&[]).await;
+    let api = sandbox.api().await;
+    api.get("/v1/agents").await.is(200);
+    api.with_key(&old.api_key).get("/v1/agents").await.is(401);
+}
+
 /// Makes `ca.pem`, and a certificate with its key for each of `server` and `client`.
 const CERTIFICATES: &str = r#"set -e
 new="openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
@@ -200,6 +216,10 @@ async fn a_broker_with_tls_takes_the_users_that_access_init_makes() {
         url.trim(),
     ];
     assert_eq!(tenderbus(&submit).await.json()[0]["output"], "hello");
+
+    // Without the authority's certificate, the broker cannot be told.
+    let untold = sandbox.tenderbus(&["access", "revoke", "account.acme"]);
+    assert!(untold.await.exited(3).stderr.contains("not in force"));
 }
 
 #[tokio::test]

@@ -1,15 +1,16 @@
 //! `tenderbus access`: the broker's users.
 
+use std::fmt::Display;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use serde_json::json;
+use tenderbus_bus::{Bus, ConnectError};
 use tenderbus_service::access::{Roster, User};
 use tenderbus_service::broker::{self, BrokerError};
-use tenderbus_service::{Connection, Failure, Options, connect};
+use tenderbus_service::{Connection, Failure};
 
 use crate::app::{App, Outcome};
-use crate::market::CLIENT_NAME;
+use crate::market::{as_system, is_external};
 use crate::terminal::{Output, note};
 
 #[derive(clap::Subcommand)]
@@ -21,7 +22,7 @@ pub enum Command {
         /// account.NAME, agent.NAME, or a service such as reviewer
         user: User,
     },
-    /// Remove a user and disconnect it; a built-in one gets a new password instead
+    /// Remove a user and disconnect it; a built-in one gets a new password instead, and admin a new API key too
     Revoke {
         /// As `access list` shows it
         user: User,
@@ -76,7 +77,7 @@ fn list(app: &App) -> Result<(), Failure> {
 async fn add(app: &App, user: User) -> Result<(), Failure> {
     let before = roster(app)?;
     let url = Roster::update(&app.options.data, |roster| roster.add(user.clone()))?.url(&user);
-    reload(app, &before).await?;
+    reload(as_system(app, &before).await).await?;
     let mut output = Output::new();
     match app.json {
         true => output.json(&json!({ "user": user, "nats_url": url }))?,
@@ -93,13 +94,24 @@ async fn revoke(app: &App, user: User) -> Result<(), Failure> {
         )));
     }
     // The host logs in as one, and the reload is asked for as the other.
-    if matches!(user, User::Admin | User::System) && is_running(app, &before).await {
+    let needs_a_stop = matches!(user, User::Admin | User::System);
+    if needs_a_stop && is_running(app, &before).await {
         return Err(Failure::bad_input(format!(
             "stop the market before changing the password of {user}"
         )));
     }
     Roster::update(data, |roster| roster.revoke(&user))?;
-    reload(app, &before).await
+    if user == User::Admin {
+        note(
+            "The API key is replaced too. `up` writes both to connection.json. For a broker that \
+             runs elsewhere, run `tenderbus access init` again, as `make up` does, and then start \
+             the broker and the services.",
+        );
+    }
+    match as_system(app, &before).await {
+        Err(cause) if !needs_a_stop && may_be_running(app) => Err(not_in_force(cause)),
+        reached => reload(reached).await,
+    }
 }
 
 async fn init(
@@ -126,8 +138,8 @@ async fn init(
         ..roster.connection()
     }
     .write(data)?;
-    if is_running(app, &roster).await {
-        reload(app, &roster).await?;
+    if let Ok(bus) = as_system(app, &roster).await {
+        bus.reload_broker().await.map_err(not_in_force)?;
     }
     Ok(())
 }
@@ -142,25 +154,23 @@ fn roster(app: &App) -> Result<Roster, Failure> {
     })
 }
 
-async fn as_system(app: &App, roster: &Roster) -> Result<tenderbus_bus::Bus, Failure> {
-    let options = Options {
-        nats: roster.url(&User::System),
-        ..app.options.clone()
-    };
-    connect(&options, CLIENT_NAME, Some(Duration::ZERO)).await
+/// A folder with no host and no pointer to another broker is at rest, whatever is on its old port.
+fn may_be_running(app: &App) -> bool {
+    broker::is_hosted(&app.options.data) || is_external(app)
 }
 
 async fn is_running(app: &App, roster: &Roster) -> bool {
-    as_system(app, roster).await.is_ok()
+    match as_system(app, roster).await {
+        Ok(_) => true,
+        Err(ConnectError::Unreachable { .. }) => broker::is_hosted(&app.options.data),
+        // Something answered, and refused the login or the TLS files.
+        Err(_) => may_be_running(app),
+    }
 }
 
-async fn reload(app: &App, roster: &Roster) -> Result<(), Failure> {
-    match as_system(app, roster).await {
-        Ok(bus) => bus.reload_broker().await.map_err(|error| {
-            Failure::unreachable(format!(
-                "the change is saved but not in force: {error}; restart the broker"
-            ))
-        }),
+async fn reload(reached: Result<Bus, ConnectError>) -> Result<(), Failure> {
+    match reached {
+        Ok(bus) => bus.reload_broker().await.map_err(not_in_force),
         Err(absence) => {
             note(format_args!(
                 "The change takes effect when the broker next starts ({absence})."
@@ -168,4 +178,10 @@ async fn reload(app: &App, roster: &Roster) -> Result<(), Failure> {
             Ok(())
         }
     }
+}
+
+fn not_in_force(cause: impl Display) -> Failure {
+    Failure::unreachable(format!(
+        "the change is saved but not in force: {cause}; restart the broker"
+    ))
 }

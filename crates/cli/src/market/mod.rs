@@ -8,10 +8,11 @@ use std::fs::File;
 use std::future::pending;
 use std::time::{Duration, Instant};
 
-use tenderbus_bus::{Bus, subject};
+use tenderbus_bus::{Bus, ConnectError, subject};
 use tenderbus_client::{Client, Error};
 use tenderbus_core::settings::Mode;
 use tenderbus_proto::{Layout, RefusalKind};
+use tenderbus_service::access::{Roster, User};
 use tenderbus_service::broker::{self, Broker, BrokerError};
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, connect};
@@ -202,12 +203,19 @@ async fn running(app: &App) -> Option<Bus> {
     Some(bus)
 }
 
+/// Tries once to log in to the system account of the broker that `roster` is for.
+pub async fn as_system(app: &App, roster: &Roster) -> Result<Bus, ConnectError> {
+    let url = roster.url(&User::System).unwrap_or_default();
+    Bus::connect(app.options.connect_options(&url, CLIENT_NAME)).await
+}
+
 /// Whether the market's broker is not the data folder's own.
 pub fn is_elsewhere(app: &App) -> bool {
     app.options.nats.is_some() || is_external(app)
 }
 
-fn is_external(app: &App) -> bool {
+/// Whether the data folder points to a market that runs elsewhere.
+pub fn is_external(app: &App) -> bool {
     Connection::read(&app.options.data).is_ok_and(|found| found.is_some_and(|found| found.external))
 }
 

@@ -98,9 +98,12 @@ impl Roster {
         self.passwords.entry(user).or_insert_with(private::secret);
     }
 
-    /// Removes a user.
+    /// Removes a user. The operator's API key is replaced along with `admin`.
     pub fn revoke(&mut self, user: &User) {
         self.passwords.remove(user);
+        if *user == User::Admin {
+            self.api_key = private::secret();
+        }
     }
 
     /// Every user, in order.

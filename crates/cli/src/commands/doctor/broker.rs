@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use tenderbus_bus::{Bus, OLDEST_SERVER, subject};
 use tenderbus_proto::Layout;
-use tenderbus_service::access::{Roster, User};
-use tenderbus_service::{Options, broker, connect};
+use tenderbus_service::access::Roster;
+use tenderbus_service::{broker, connect};
 
 use super::finding::{Finding, Verdict};
 use crate::app::App;
-use crate::market::{CLIENT_NAME, is_elsewhere};
+use crate::market::{CLIENT_NAME, as_system, is_elsewhere};
 use crate::terminal::counted;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -61,7 +61,7 @@ fn running(bus: &Bus) -> Verdict {
 
 async fn sync(app: &App, bus: &Bus) -> Verdict {
     let ask = async {
-        let system = as_system(app).await;
+        let system = own_system_account(app).await;
         system.as_ref().unwrap_or(bus).syncs_every_write().await
     };
     match tokio::time::timeout(PATIENCE, ask).await {
@@ -78,17 +78,11 @@ async fn sync(app: &App, bus: &Bus) -> Verdict {
 }
 
 /// The data folder has a login to the system account of its own broker, and of no other.
-async fn as_system(app: &App) -> Option<Bus> {
+async fn own_system_account(app: &App) -> Option<Bus> {
     let roster = Roster::read(&app.options.data)
         .ok()?
         .filter(|_| app.options.nats.is_none())?;
-    let options = Options {
-        nats: Some(roster.url(&User::System)?),
-        ..app.options.clone()
-    };
-    connect(&options, CLIENT_NAME, Some(Duration::ZERO))
-        .await
-        .ok()
+    as_system(app, &roster).await.ok()
 }
 
 async fn market(bus: &Bus) -> Verdict {
