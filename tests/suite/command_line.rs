@@ -327,6 +327,41 @@ async fn up_serves_the_other_commands() {
 }
 
 #[tokio::test]
+async fn up_on_another_broker_takes_back_only_its_own_connection_file() {
+    let (elsewhere, sandbox) = (Sandbox::empty(), Sandbox::new(ECHO));
+    let broker = elsewhere.broker().await;
+    let url = broker.connection().nats_url;
+    let file = || sandbox.read(".tenderbus/connection.json");
+    let up = sandbox.up(&["--nats", &url]).await;
+    up.terminate().await.exited(0);
+    assert_eq!(file(), "");
+
+    let mut theirs = broker.connection();
+    theirs.external = true;
+    theirs.write(&sandbox.data()).unwrap();
+    let before = file();
+    let other_login = elsewhere.tenderbus(&["access", "add", "solicitor"]).await;
+    let other_login = other_login.exited(0).stdout;
+    for flags in [
+        ["--nats", other_login.trim(), "--http", "127.0.0.1:0"],
+        ["--nats", &url, "--http", "no port"],
+    ] {
+        sandbox
+            .tenderbus(&[&["up"][..], &flags].concat())
+            .await
+            .exited(2);
+        assert_eq!(file(), before);
+    }
+
+    let up = sandbox.spawn("tenderbus", &["up", "--nats", &url]);
+    up.logs("The market is up").await;
+    let api = sandbox.api().await.with_key(&theirs.api_key);
+    api.get("/v1/agents").await.is(200);
+    up.terminate().await.exited(0);
+    assert_eq!(file(), before);
+}
+
+#[tokio::test]
 async fn a_running_market_takes_batches_and_shows_them_cancelled() {
     let sleeper = "[[agent]]\nname = 'sleeper'\ndomains = ['sleep']\ncommand = ['sleep', '600']\n";
     let sandbox = Sandbox::new(&format!("{}{sleeper}", ECHO.replace('*', "general")));

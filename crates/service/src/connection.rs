@@ -15,7 +15,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 const RELOAD: Duration = Duration::from_secs(2);
 
 /// The contents of `connection.json`. It is not `Debug`, since it holds secrets.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Connection {
     /// The broker, with credentials.
     pub nats_url: String,

@@ -1,5 +1,7 @@
 //! `tenderbus up`.
 
+use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
@@ -25,8 +27,17 @@ pub struct Args {
     without: Vec<Service>,
 }
 
+/// The `connection.json` of `up --nats`. The folder may have had one for that broker already, as
+/// from `access init`, which is put back afterwards.
+struct Pointer {
+    found: Option<Connection>,
+    ours: Connection,
+}
+
 pub async fn run(app: &App, args: Args) -> Outcome {
-    let shutdown = on_signal()?;
+    let (shutdown, data) = (on_signal()?, &app.options.data);
+    let pointer = app.options.nats.as_ref().map(|url| Pointer::new(data, url));
+    let mut pointer = pointer.transpose()?;
     let Some(host) = shutdown
         .run_until_cancelled(start(app, &args))
         .await
@@ -34,13 +45,49 @@ pub async fn run(app: &App, args: Args) -> Outcome {
     else {
         return Ok(ExitCode::SUCCESS);
     };
-    let served = shutdown.run_until_cancelled(serve(app, &args, &host)).await;
+    let mut hosted = host.connection();
+    let connection = pointer.as_mut().map_or(&mut hosted, |it| &mut it.ours);
+    let serving = serve(app, &args, &host, connection);
+    let served = shutdown.run_until_cancelled(serving).await;
     host.context().health.set_ready(false);
     host.stop().await;
-    if app.options.nats.is_some() {
-        Connection::remove(&app.options.data)?;
+    if let Some(pointer) = pointer {
+        pointer.withdraw(data)?;
     }
     served.unwrap_or(Ok(ExitCode::SUCCESS))
+}
+
+impl Pointer {
+    fn new(data: &Path, url: &str) -> Result<Self, Failure> {
+        let found = Connection::read(data).ok().flatten();
+        let found = found.filter(|it| it.external);
+        if found.as_ref().is_some_and(|it| it.nats_url != url) {
+            return Err(Failure::bad_input(format!(
+                "{} points to another broker or login than --nats; use another --data, or delete that file",
+                Connection::path(data).display()
+            )));
+        }
+        let api_key = found.as_ref().map(|it| it.api_key.clone());
+        let new_key = || uuid::Uuid::new_v4().simple().to_string();
+        let ours = Connection {
+            nats_url: url.to_owned(),
+            http_url: None,
+            api_key: api_key.filter(|it| !it.is_empty()).unwrap_or_else(new_key),
+            external: true,
+        };
+        Ok(Self { found, ours })
+    }
+
+    /// Leaves alone a file that this process has not written, or that another has replaced since.
+    fn withdraw(self, data: &Path) -> io::Result<()> {
+        if Connection::read(data).ok().flatten() != Some(self.ours) {
+            return Ok(());
+        }
+        match self.found {
+            Some(found) => found.write(data),
+            None => Connection::remove(data),
+        }
+    }
 }
 
 async fn start(app: &App, args: &Args) -> Result<Host, Failure> {
@@ -74,16 +121,7 @@ async fn start(app: &App, args: &Args) -> Result<Host, Failure> {
 }
 
 /// Returns only with a failure.
-async fn serve(app: &App, args: &Args, host: &Host) -> Outcome {
-    let mut connection = match &app.options.nats {
-        None => host.connection(),
-        Some(url) => Connection {
-            nats_url: url.clone(),
-            api_key: uuid::Uuid::new_v4().simple().to_string(),
-            external: true,
-            ..Connection::default()
-        },
-    };
+async fn serve(app: &App, args: &Args, host: &Host, connection: &mut Connection) -> Outcome {
     let endpoints = Endpoints::serve(&args.http, Some(&connection.api_key)).await;
     let endpoints = endpoints.map_err(Failure::bad_input)?;
     host.ready().await?;
