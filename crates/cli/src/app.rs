@@ -1,5 +1,6 @@
 //! What every command is given.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use tenderbus_bus::{ConnectOptions, DEFAULT_ACCOUNT};
@@ -35,6 +36,11 @@ impl App {
     /// The config, or the defaults if there is no file at the default path.
     pub fn config(&self) -> Result<Config, Failure> {
         Ok(Config::load_or_default(&self.options.config)?)
+    }
+
+    /// The data folder and the config, which can hold secrets and are never given to an agent.
+    pub fn private_paths(&self) -> Vec<PathBuf> {
+        vec![self.options.data.clone(), self.options.config.clone()]
     }
 
     /// The account that is named, or else the one that the broker login is for.

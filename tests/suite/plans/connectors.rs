@@ -141,6 +141,21 @@ async fn an_input_folder_is_all_that_the_desk_needs() {
     );
 }
 
+#[tokio::test]
+async fn an_input_folder_leaves_out_the_markets_data_and_config() {
+    let sandbox = Sandbox::new(&agent("a", "text", "echo done", ""));
+    sandbox.write("p.plan", format!("{HEADER}a = text $1 \"A\""));
+    run(&sandbox, &["--data", "state"]).await.exited(0);
+    let again = run(&sandbox, &["--data", "state", "--input", ".", "--fresh"]).await;
+    assert_eq!(
+        again.exited(0).json()[0]["files"],
+        json!({"read": ["p.plan"], "unread": []})
+    );
+    run(&sandbox, &["--data", "state", "--input", "state"])
+        .await
+        .exited(2);
+}
+
 /// Runs one step, with a model that reads a document of 8,000 bytes over and over.
 async fn reread(agent_lines: &str, amount: &str) -> Value {
     let provider = Provider::start(|_| calls(&json!("read_file"), &json!({"path": "a.txt"}))).await;

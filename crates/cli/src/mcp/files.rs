@@ -12,11 +12,12 @@ use crate::batch::media_type;
 pub struct Files {
     /// With every link resolved. Absent if nothing may be attached.
     root: Option<PathBuf>,
-    data: PathBuf,
+    /// Resolved at each use, since the data folder may not exist yet.
+    private: Vec<PathBuf>,
 }
 
 impl Files {
-    pub fn new(root: Option<&Path>, data: &Path) -> Result<Self, Failure> {
+    pub fn new(root: Option<&Path>, private: Vec<PathBuf>) -> Result<Self, Failure> {
         let resolve = |root: &Path| {
             let folder = root.canonicalize().ok().filter(|it| it.is_dir());
             folder.ok_or_else(|| {
@@ -25,7 +26,7 @@ impl Files {
         };
         Ok(Self {
             root: root.map(resolve).transpose()?,
-            data: data.into(),
+            private,
         })
     }
 
@@ -61,18 +62,18 @@ impl Files {
                     .into(),
             );
         };
-        // Keys live in hidden files, such as `.env`, and in the market's data folder.
-        let data = self.data.canonicalize().ok();
+        // Keys live in hidden files, such as `.env`, and in the market's own.
+        let private = Vec::from_iter(self.private.iter().flat_map(|it| it.canonicalize()));
         let is_allowed = |found: &PathBuf| {
             let is_hidden = |part: &std::ffi::OsStr| part.as_encoded_bytes().starts_with(b".");
             (found.strip_prefix(root)).is_ok_and(|inside| !inside.iter().any(is_hidden))
-                && !data.as_ref().is_some_and(|data| found.starts_with(data))
+                && !private.iter().any(|it| found.starts_with(it))
         };
         // One answer for a missing file and a forbidden one tells nothing of what is outside.
         let found = root.join(path).canonicalize().ok().filter(is_allowed);
         let found = found.ok_or_else(|| {
             let root = root.display();
-            format!("cannot attach {path:?}: it must be a file under {root}, and not a hidden one")
+            format!("cannot attach {path:?}: it must be a file under {root}, and not a hidden one or the market's own")
         })?;
         let kind = media_type(&found).map_err(|why| format!("cannot attach {path:?}: {why}"))?;
         Ok((found, kind))
@@ -94,6 +95,7 @@ mod tests {
             "root/.env",
             "root/.git/config",
             "root/data/key",
+            "root/market.toml",
         ] {
             let path = top.path().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -101,7 +103,8 @@ mod tests {
         }
         let (root, outside) = (top.path().join("root"), top.path().join("outside"));
         std::os::unix::fs::symlink(&outside, root.join("link")).unwrap();
-        let files = Files::new(Some(&root), &root.join("data")).unwrap();
+        let private = vec![root.join("data"), root.join("market.toml")];
+        let files = Files::new(Some(&root), private).unwrap();
         for path in ["a", "./data/../a", root.join("a").to_str().unwrap()] {
             assert!(files.admit(path).is_ok(), "{path}");
         }
@@ -113,11 +116,12 @@ mod tests {
             ".env",
             ".git/config",
             "data/key",
+            "market.toml",
             "",
             "b",
         ] {
             assert!(files.admit(path).is_err(), "{path}");
         }
-        assert!(Files::new(None, &root).unwrap().admit("a").is_err());
+        assert!(Files::new(None, Vec::new()).unwrap().admit("a").is_err());
     }
 }

@@ -46,7 +46,7 @@ type Refusal = String;
 
 pub async fn run(app: &App, args: Args) -> Outcome {
     let allowance = Allowance::new(args.budget, args.batch);
-    let files = Files::new(args.files.as_deref(), &app.options.data)?;
+    let files = Files::new(args.files.as_deref(), app.private_paths())?;
     let venue = Arc::new(Venue::new(app.clone(), allowance.clone()));
     let server = Server::new(Arc::clone(&venue), allowance, files);
     let interrupt = on_signal()?;

@@ -13,18 +13,24 @@ use crate::terminal::note;
 /// The largest file that is opened. A PDF is mostly not text, so this is above the limit on that.
 const MAX_FILE: u64 = 256 << 20;
 
-/// Every file under `root` but hidden ones and `out`. One without text is listed with the cause.
-pub fn read(root: &Path, out: Option<&Path>) -> Result<Folder, Failure> {
+/// Every file under `root` but hidden ones and those at or under `skipped`. One without text is
+/// listed with the cause.
+pub fn read(root: &Path, skipped: &[PathBuf]) -> Result<Folder, Failure> {
     let refusal = |cause: &dyn std::fmt::Display| {
         Failure::bad_input(format!("--input {}: {cause}", root.display()))
     };
-    let out = out.and_then(|out| fs::canonicalize(out).ok());
+    let skipped = Vec::from_iter(skipped.iter().flat_map(fs::canonicalize));
     let mut paths = Vec::new();
-    let top = fs::canonicalize(root).and_then(|top| list(&top, &mut paths).map(|()| top));
-    let top = top.map_err(|error| refusal(&error))?;
+    let top = fs::canonicalize(root).map_err(|error| refusal(&error))?;
+    if skipped.contains(&top) {
+        return Err(refusal(
+            &"that is the market's own; name a folder of documents",
+        ));
+    }
+    list(&top, &skipped, &mut paths).map_err(|error| refusal(&error))?;
     paths.sort();
     let (mut folder, mut size) = (Folder::default(), 0);
-    for path in paths.iter().filter(|&path| Some(path) != out.as_ref()) {
+    for path in &paths {
         let name = path
             .strip_prefix(&top)
             .unwrap_or(path)
@@ -59,13 +65,14 @@ pub fn read(root: &Path, out: Option<&Path>) -> Result<Folder, Failure> {
     Ok(folder)
 }
 
-fn list(folder: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
+fn list(folder: &Path, skipped: &[PathBuf], paths: &mut Vec<PathBuf>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        if is_hidden || skipped.contains(&entry.path()) {
             continue;
         } else if entry.file_type()?.is_dir() {
-            list(&entry.path(), paths)?;
+            list(&entry.path(), skipped, paths)?;
         } else if paths.len() == MAX_DOCUMENTS {
             return Err(io::Error::other(format!(
                 "it has more than {MAX_DOCUMENTS} files"

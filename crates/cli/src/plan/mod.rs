@@ -103,7 +103,7 @@ pub async fn on_market(
 impl Job {
     /// `tenderbus run`.
     pub async fn run(self, app: &App) -> Outcome {
-        let folder = self.prepare()?;
+        let folder = self.prepare(app)?;
         if self.is_dry {
             return summarize(app, &self.file);
         }
@@ -115,7 +115,7 @@ impl Job {
 
     /// `tenderbus submit`.
     pub async fn submit(self, app: &App, waits: bool) -> Outcome {
-        let folder = self.prepare()?;
+        let folder = self.prepare(app)?;
         if self.is_dry {
             return summarize(app, &self.file);
         }
@@ -124,13 +124,15 @@ impl Job {
     }
 
     /// Finds what is wrong with `--out` and `--input` before anything is spent.
-    fn prepare(&self) -> Result<Option<Folder>, Failure> {
+    fn prepare(&self, app: &App) -> Result<Option<Folder>, Failure> {
         self.out
             .iter()
             .try_for_each(|out| report::check_out(out, &self.path))?;
+        let mut skipped = app.private_paths();
+        skipped.extend(self.out.clone());
         self.input
             .as_deref()
-            .map(|input| folder::read(input, self.out.as_deref()))
+            .map(|input| folder::read(input, &skipped))
             .transpose()
     }
 
