@@ -157,6 +157,7 @@ async fn bad_flags_are_refused_before_anything_is_spent() {
     sandbox.write("bad.json", r#"{"type": "text"}"#);
     for (template, flags, expected) in [
         ("{{txet}}", ["--limit", "1"], r#"no column "txet""#),
+        ("{{text}}", ["--limit", "0"], "0 is not in 1.."),
         ("{{text}}", ["--id", "number"], r#"no column "number""#),
         (
             "{{text}}",

@@ -59,9 +59,9 @@ pub struct InputArgs {
     /// The most that the whole batch may spend, reruns included
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     budget: Option<Money>,
-    /// Do only the first N rows
-    #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    /// Do only the first N rows, and write only those to --out
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
     /// Write the results to a .csv, .tsv or .jsonl file, or their patches to a folder; a plan's, to any file
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
@@ -235,7 +235,7 @@ impl InputArgs {
             out: None,
             name: "--prompt".into(),
             folder: PathBuf::new(),
-            limit: self.limit.unwrap_or(usize::MAX),
+            limit: self.limit.map_or(usize::MAX, |rows| rows as usize),
         }
     }
 
