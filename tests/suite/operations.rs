@@ -205,11 +205,15 @@ async fn a_task_joins_its_callers_trace_through_the_gateway_and_the_command_line
             .header("traceparent", traceparent(number));
         tenderbus_tests::Answer::to(request).await.is(*status);
     }
-    let mut submit = sandbox.command("tenderbus", &["submit", "--prompt", "x"]);
-    let submit = Process::start(submit.env("TRACEPARENT", traceparent(requests.len())));
-    submit.finish().await.exited(0);
+    sandbox.write("p.plan", "plan \"P\" budget $1\na = text $1 \"A\"");
+    let commands = [&["submit", "--prompt", "x"][..], &["submit", "p.plan"]];
+    for (number, arguments) in (requests.len()..).zip(commands) {
+        let mut submit = sandbox.command("tenderbus", arguments);
+        let submit = Process::start(submit.env("TRACEPARENT", traceparent(number)));
+        submit.finish().await.exited(0);
+    }
 
-    for trace in (0..=requests.len()).map(trace) {
+    for trace in (0..requests.len() + commands.len()).map(trace) {
         let is_in = |span: &Value| span["name"] == "task" && span["trace"] == trace;
         until(&trace, async || lines().iter().any(is_in)).await;
     }

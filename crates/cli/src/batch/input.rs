@@ -136,6 +136,7 @@ impl InputArgs {
                 batch,
                 redo,
                 budget,
+                trace: traceparent(),
                 ..Submission::default()
             },
             input: self.input,
@@ -297,7 +298,7 @@ impl Input {
             redo: self.redo,
             budget: self.budget,
             wait,
-            trace: std::env::var("TRACEPARENT").unwrap_or_default(),
+            trace: traceparent(),
         })
     }
 
@@ -334,6 +335,11 @@ impl Input {
         };
         self.validate(&catalog).map(|()| self)
     }
+}
+
+/// The trace that this command runs in, or empty.
+fn traceparent() -> String {
+    std::env::var("TRACEPARENT").unwrap_or_default()
 }
 
 /// The file at `path`, or stdin if that is `-`.
