@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use tenderbus_bus::{ConnectOptions, DEFAULT_ACCOUNT};
 use tenderbus_service::config::Config;
-use tenderbus_service::{Connection, Failure, Options};
+use tenderbus_service::{Connection, Failure, Options, on_signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::market::{Market, Service};
 
@@ -54,6 +55,26 @@ impl App {
             .clone()
             .or_else(of_login)
             .unwrap_or_else(|| DEFAULT_ACCOUNT.into())
+    }
+
+    /// Does `job` on the running market, or else on a whole one that is started for it. The job is
+    /// given the token that Ctrl-C cancels.
+    pub async fn on_market(
+        &self,
+        config: Config,
+        job: impl AsyncFnOnce(&Market, &CancellationToken) -> Outcome,
+    ) -> Outcome {
+        let interrupt = on_signal()?;
+        let joining = interrupt.run_until_cancelled(Market::join_or_start(self, config));
+        let Some(market) = joining.await.transpose()? else {
+            return Ok(ExitCode::FAILURE);
+        };
+        let outcome = job(&market, &interrupt).await;
+        interrupt
+            .run_until_cancelled(market.outstay_guests(self))
+            .await;
+        market.leave().await;
+        outcome
     }
 
     /// Does `job` on the market. If its data folder is at rest, it is hosted, with no agents, for

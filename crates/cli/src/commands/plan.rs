@@ -73,7 +73,7 @@ pub async fn run(app: &App, command: Command) -> Outcome {
         }
         Command::Template { name } => template(app, &name),
         Command::Draft(args) => {
-            plan::on_market(app, async |market, interrupt| {
+            app.on_market(app.config()?, async |market, interrupt| {
                 let (client, id) = (&market.client, format!("draft-{}", uuid::Uuid::new_v4()));
                 let drafting = market.attend(propose(client, &args, &id));
                 let Some(draft) = interrupt.run_until_cancelled(drafting).await else {

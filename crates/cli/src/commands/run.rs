@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use tenderbus_client::Client;
 use tenderbus_proto::cancel::Scope;
 use tenderbus_proto::{List, Overview, State, TaskNumbers};
-use tenderbus_service::{Failure, on_signal};
+use tenderbus_service::Failure;
 
 use crate::app::{App, Outcome};
 use crate::batch::{self, Input, InputArgs};
-use crate::market::{Market, failure};
+use crate::market::failure;
 use crate::terminal::{counted, note};
 
 const UNFINISHED: [State; 5] = [
@@ -45,26 +44,16 @@ pub async fn run(app: &App, args: Args) -> Outcome {
     if is_dry {
         return batch::dry_run(app, &config, input).await;
     }
-    let interrupt = on_signal()?;
-    let joining = interrupt.run_until_cancelled(Market::join_or_start(app, config));
-    let Some(market) = joining.await.transpose()? else {
-        return Ok(ExitCode::FAILURE);
-    };
-    let outcome = async {
+    app.on_market(config, async move |market, interrupt| {
         let overview = market.client.overview().await.map_err(failure)?;
         input.validate(&overview.catalog)?;
         // Unrelated pipelines share the batch of stdin, and must not cancel each other's rows.
         if input.batch != "-" || market.is_ours() {
             cancel_rows_that_left(&market.client, &overview, &input).await?;
         }
-        batch::submit_and_wait(app, &market, &overview, input, &interrupt).await
-    };
-    let outcome = outcome.await;
-    interrupt
-        .run_until_cancelled(market.outstay_guests(app))
-        .await;
-    market.leave().await;
-    outcome
+        batch::submit_and_wait(app, market, &overview, input, interrupt).await
+    })
+    .await
 }
 
 /// Rows beyond `--limit` are still in the file.

@@ -82,24 +82,6 @@ pub fn show(file: &PlanFile, view: View, as_json: bool) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Does `job` on the running market, or else on one that is started for it.
-pub async fn on_market(
-    app: &App,
-    job: impl AsyncFnOnce(&Market, &CancellationToken) -> Outcome,
-) -> Outcome {
-    let interrupt = on_signal()?;
-    let joining = interrupt.run_until_cancelled(Market::join_or_start(app, app.config()?));
-    let Some(market) = joining.await.transpose()? else {
-        return Ok(ExitCode::FAILURE);
-    };
-    let outcome = job(&market, &interrupt).await;
-    interrupt
-        .run_until_cancelled(market.outstay_guests(app))
-        .await;
-    market.leave().await;
-    outcome
-}
-
 impl Job {
     /// `tenderbus run`.
     pub async fn run(self, app: &App) -> Outcome {
@@ -107,7 +89,7 @@ impl Job {
         if self.is_dry {
             return summarize(app, &self.file);
         }
-        on_market(app, async |market, interrupt| {
+        app.on_market(app.config()?, async |market, interrupt| {
             self.see_through(app, market, folder, true, interrupt).await
         })
         .await
