@@ -9,6 +9,7 @@ mod plan;
 mod records;
 mod terminal;
 mod verdicts;
+mod whole_file;
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -53,3 +53,13 @@ async fn bpmn_fits_the_official_schema_and_runs_in_an_independent_engine() {
     );
     assert!(place("Risks section") < place("Check the risks"));
 }
+
+#[tokio::test]
+async fn a_dry_run_makes_no_folder_for_its_result() {
+    let sandbox = Sandbox::new(ECHO);
+    sandbox.write("p.plan", format!("{HEADER}a = text $1 \"A\""));
+    run(&sandbox, &["--dry-run", "--out", "new/memo.md"])
+        .await
+        .exited(0);
+    assert!(!sandbox.path("new").exists());
+}

@@ -2,17 +2,16 @@
 
 use std::fmt::Write as _;
 use std::fs;
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
 use tenderbus_formats::sheet::{self, SheetRow};
 use tenderbus_formats::task_file::TaskFile;
 use tenderbus_proto::{State, Task};
 use tenderbus_service::Failure;
 
 use crate::records::Fetched;
+use crate::whole_file;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -56,8 +55,7 @@ impl OutFile {
             path: path.into(),
             format,
         };
-        let nearest_folder = out.folder().ancestors().find(|folder| folder.exists());
-        draft_in(nearest_folder.unwrap_or(Path::new("."))).map_err(|error| refusal(&error))?;
+        whole_file::check_folder(out.folder()).map_err(|error| refusal(&error))?;
         Ok(out)
     }
 
@@ -69,7 +67,7 @@ impl OutFile {
     /// Replaces the file with one for these tasks, which are those of the rows of `input`.
     pub fn write(&self, input: &TaskFile, tasks: &[&Fetched]) -> Result<(), Failure> {
         let written = fs::create_dir_all(self.folder()).and_then(|()| match self.format {
-            Format::JsonLines => self.replace(&self.path, |file| {
+            Format::JsonLines => whole_file::replace(&self.path, |file| {
                 tasks.iter().try_for_each(|task| {
                     serde_json::to_writer(&mut *file, &task.record())?;
                     file.write_all(b"\n")
@@ -78,7 +76,7 @@ impl OutFile {
             Format::Table {
                 delimiter,
                 is_marked,
-            } => self.replace(&self.path, |file| {
+            } => whole_file::replace(&self.path, |file| {
                 file.write_all(if is_marked { BYTE_ORDER_MARK } else { &[] })?;
                 let rows = tasks
                     .iter()
@@ -102,7 +100,7 @@ impl OutFile {
             .join(format!("{}.patch", file_stem(&task.spec.id)));
         match &task.diff {
             Some(diff) if task.state() == State::Done => {
-                self.replace(&path, |file| file.write_all(diff.text.as_bytes()))
+                whole_file::replace(&path, |file| file.write_all(diff.text.as_bytes()))
             }
             // The patch of an earlier run must not pass for this one's.
             _ if task.state().is_final() && path.exists() => fs::remove_file(path),
@@ -110,26 +108,11 @@ impl OutFile {
         }
     }
 
-    fn replace(
-        &self,
-        path: &Path,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let mut draft = BufWriter::new(draft_in(self.folder())?);
-        fill(&mut draft)?;
-        draft.into_inner()?.persist(path)?;
-        Ok(())
-    }
-
     fn folder(&self) -> &Path {
-        let folder = if self.is_for_patches() {
-            Some(&*self.path)
-        } else {
-            self.path.parent()
-        };
-        folder
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."))
+        match self.format {
+            Format::Patches => &self.path,
+            _ => whole_file::folder_of(&self.path),
+        }
     }
 }
 
@@ -151,13 +134,6 @@ fn format_of(path: &Path, is_marked: bool) -> Option<Format> {
         Some(_) => None,
         None => Some(Format::Patches),
     }
-}
-
-/// A file with the permissions of any other new one, which is removed unless it is persisted.
-fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
 }
 
 fn sheet_row<'a>(task: &'a Task, cells: &'a [String]) -> SheetRow<'a> {

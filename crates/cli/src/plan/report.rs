@@ -1,10 +1,9 @@
 //! A plan's record, on stdout and in `--out`.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-use tempfile::NamedTempFile;
 use tenderbus_client::Client;
 use tenderbus_formats::plan::PlanReport;
 use tenderbus_proto::Task;
@@ -13,6 +12,7 @@ use tenderbus_service::Failure;
 use crate::market::failure;
 use crate::records;
 use crate::terminal::{Output, note};
+use crate::whole_file;
 
 /// Prints a plan with its steps, and writes its result to `out`.
 pub async fn print(
@@ -51,7 +51,8 @@ pub fn check_out(out: &Path, plan: &Path) -> Result<(), Failure> {
     let problem = if out.is_dir() || (real(out).is_some() && real(out) == real(plan)) {
         Some("name a file for the result, such as result.md".to_owned())
     } else {
-        draft_for(out).err().map(|error| error.to_string())
+        let checked = whole_file::check_folder(whole_file::folder_of(out));
+        checked.err().map(|error| error.to_string())
     };
     problem.map_or(Ok(()), |it| {
         Err(Failure::bad_input(format!("--out {}: {it}", out.display())))
@@ -87,18 +88,6 @@ fn describe(output: &mut Output, report: &PlanReport, with_result: bool) -> io::
     Ok(())
 }
 
-fn draft_for(out: &Path) -> io::Result<NamedTempFile> {
-    use std::os::unix::fs::PermissionsExt;
-    let folder = out
-        .parent()
-        .filter(|it| !it.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o666))
-        .tempfile_in(folder)
-}
-
 fn write(out: &Path, report: &PlanReport) -> io::Result<()> {
     let is_json = out
         .extension()
@@ -108,7 +97,5 @@ fn write(out: &Path, report: &PlanReport) -> io::Result<()> {
     } else {
         report.to_markdown()
     };
-    let mut draft = draft_for(out)?;
-    draft.write_all(text.as_bytes())?;
-    Ok(draft.persist(out).map(drop)?)
+    whole_file::replace(out, |file| file.write_all(text.as_bytes()))
 }
