@@ -3,13 +3,18 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tenderbus_client::{Client, Error};
+use tenderbus_bus::subject;
+use tenderbus_client::{Client, Error, bodies};
+use tenderbus_core::plan::step_id;
 use tenderbus_formats::overview;
 use tenderbus_formats::plan::PlanReport;
-use tenderbus_proto::limits::clip;
-use tenderbus_proto::{Attempt, Body, Overview, Reason, ReasonCode, State, Task, VoteResult};
+use tenderbus_proto::limits::{CHUNK, clip};
+use tenderbus_proto::{
+    Attempt, Blob, Body, Overview, Reason, ReasonCode, State, Target, Task, VoteResult,
+};
 
 use super::allowance::{Allowance, Budget};
+use crate::market::Market;
 
 /// How much of an output one reply holds, in bytes, so that it does not flood the model's context.
 const PAGE: usize = 16 << 10;
@@ -107,28 +112,27 @@ impl Roster {
 impl Report {
     /// The report on `task`, with its texts from `offset` on.
     pub async fn new(
-        client: &Client,
-        mut task: Task,
+        market: &Market,
+        task: Task,
         offset: usize,
         allowance: &Allowance,
     ) -> Result<Self, Error> {
-        client.fetch_texts(&mut task).await?;
+        let client = &market.client;
         let steps = match task.spec.plan {
-            Some(_) => Some(PlanReport::new(task.clone(), client.steps(&task).await?, None).steps),
+            Some(_) => Some(PlanReport::new(task.clone(), steps(client, &task).await?, None).steps),
             None => None,
         };
-        let texts = [task.output.as_ref(), task.diff.as_deref()];
-        let end = offset.saturating_add(PAGE);
-        let goes_on = |body: &Body| body.text.ceil_char_boundary(end) < body.text.len();
-        let [output, diff] = texts.map(|body| Some(page(&body?.text, offset).to_owned()));
+        let output = fetch_page(market, &task.account, task.output.as_ref(), offset).await?;
+        let diff = fetch_page(market, &task.account, task.diff.as_deref(), offset).await?;
+        let goes_on = output.iter().chain(&diff).any(|page| page.goes_on);
         Ok(Self {
             id: task.spec.id.clone(),
             state: task.state().name(),
             verified: task.verified,
             agent: task.agent().map(String::from),
-            output,
-            diff,
-            next_offset: texts.into_iter().flatten().any(goes_on).then_some(end),
+            output: output.map(|page| page.text),
+            diff: diff.map(|page| page.text),
+            next_offset: goes_on.then_some(offset.saturating_add(PAGE)),
             cost: task.cost.dollars(),
             reason: task.reason.as_ref().map(Why::new),
             attempts: task.attempts.iter().map(Go::new).collect(),
@@ -140,10 +144,58 @@ impl Report {
     }
 }
 
-/// Both ends round up to a whole character, so pages neither overlap nor leave a gap.
-fn page(text: &str, offset: usize) -> &str {
-    let [start, end] = [offset, offset.saturating_add(PAGE)].map(|it| text.ceil_char_boundary(it));
-    text.get(start..end).unwrap_or_default()
+/// The records of a plan's steps that have started, without their stored outputs.
+async fn steps(client: &Client, plan: &Task) -> Result<Vec<Task>, Error> {
+    let names = plan.run.iter().flat_map(|run| run.started.keys());
+    let targets = names.map(|name| Target::in_batch(step_id(&plan.spec.id, name), &plan.batch));
+    let targets = Vec::from_iter(targets);
+    client.tasks(&targets).await
+}
+
+/// Part of an output or a diff.
+struct Page {
+    text: String,
+    goes_on: bool,
+}
+
+impl Page {
+    /// Both ends round up to a whole character, so pages neither overlap nor leave a gap.
+    fn of(bytes: &[u8], offset: usize) -> Self {
+        let round_up = |at: usize| {
+            let rest = bytes.iter().skip(at);
+            at.min(bytes.len()) + rest.take_while(|&&byte| byte & 0xC0 == 0x80).count()
+        };
+        let [start, end] = [offset, offset.saturating_add(PAGE)].map(round_up);
+        Self {
+            text: String::from_utf8_lossy(bytes.get(start..end).unwrap_or_default()).into_owned(),
+            goes_on: end < bytes.len(),
+        }
+    }
+}
+
+async fn fetch_page(
+    market: &Market,
+    account: &str,
+    body: Option<&Body>,
+    offset: usize,
+) -> Result<Option<Page>, Error> {
+    let Some(blob) = body.and_then(|it| it.blob.as_deref()) else {
+        return Ok(body.map(|it| Page::of(it.text.as_bytes(), offset)));
+    };
+    // A chunk can begin within a character, so it is fetched as bytes.
+    let subject = subject::call(market.client.shard(), account);
+    let bytes = bodies::load_blob(&market.bus, &subject, &chunks_of_page(blob, offset)).await?;
+    Ok(Some(Page::of(&bytes, offset % CHUNK)))
+}
+
+/// The chunks that hold the page at `offset`, the rest of its last character and the next byte.
+fn chunks_of_page(blob: &Blob, offset: usize) -> Blob {
+    let last = offset.saturating_add(PAGE + 3) / CHUNK;
+    let chunks = blob.chunks.iter().take(last + 1).skip(offset / CHUNK);
+    Blob {
+        chunks: chunks.cloned().collect(),
+        ..Blob::default()
+    }
 }
 
 fn advice(task: &Task) -> Option<&'static str> {
@@ -223,10 +275,29 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pages_add_up_to_the_text() {
-        let text = "aé😀".repeat(PAGE);
-        let pages: String = (0..9).map(|it| page(&text, it * PAGE)).collect();
-        assert_eq!(pages, text);
-        assert_eq!(page(&text, usize::MAX), "");
+    fn pages_add_up_to_the_text_and_each_takes_two_chunks_at_most() {
+        let text = "aé😀".repeat(CHUNK / 2);
+        // Each chunk stands in for its own hash.
+        let blob = Blob {
+            size: text.len() as u64,
+            chunks: text
+                .as_bytes()
+                .chunks(CHUNK)
+                .map(|it| it.to_vec().into())
+                .collect(),
+        };
+        let page = |offset| {
+            let chunks = chunks_of_page(&blob, offset).chunks;
+            assert!(chunks.len() <= 2);
+            Page::of(&chunks.concat(), offset % CHUNK)
+        };
+        let pages = Vec::from_iter((0..text.len()).step_by(PAGE).map(page));
+        assert!(String::from_iter(pages.iter().map(|it| it.text.as_str())) == text);
+        assert_eq!(
+            pages.iter().position(|it| !it.goes_on),
+            Some(pages.len() - 1)
+        );
+        assert_eq!(page(usize::MAX).text, "");
+        assert_eq!(Page::of(b"short", usize::MAX).text, "");
     }
 }

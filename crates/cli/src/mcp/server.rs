@@ -63,7 +63,7 @@ impl Server {
         let mut spec = arguments::spec(&task)?;
         let market = self.market().await?;
         spec.files = self.files.attach(&market.client, &task.files).await?;
-        self.start(&market.client, spec, call).await
+        self.start(&market, spec, call).await
     }
 
     /// Has several agents choose among options in a sealed ballot, and returns the winner, the
@@ -78,7 +78,7 @@ impl Server {
             Call::new(context, vote.wait_seconds),
             arguments::spec(&vote)?,
         );
-        self.start(&self.market().await?.client, spec, call).await
+        self.start(&*self.market().await?, spec, call).await
     }
 
     #[doc = include_str!("run_plan.md")]
@@ -91,7 +91,7 @@ impl Server {
         let call = Call::new(context, plan.wait_seconds);
         let market = self.market().await?;
         let catalog = market.client.overview().await.map_err(refusal)?.catalog;
-        self.start(&market.client, plan.spec(&catalog)?, call).await
+        self.start(&market, plan.spec(&catalog)?, call).await
     }
 
     /// Waits for a task, vote or plan that you started, and returns how it stands. It costs
@@ -105,8 +105,7 @@ impl Server {
         let call = Call::new(context, wait.wait_seconds);
         let market = self.market().await?;
         let target = self.own(&market.client, &wait.id).await?;
-        self.report(&market.client, &target, wait.offset, &call)
-            .await
+        self.report(&market, &target, wait.offset, &call).await
     }
 
     /// Stops a task, vote or plan that you started. What it has cost so far stays spent.
@@ -119,7 +118,7 @@ impl Server {
         let market = self.market().await?;
         let target = self.own(&market.client, &cancel.id).await?;
         (market.client.cancel(Scope::Task(target.clone())).await).map_err(refusal)?;
-        self.report(&market.client, &target, 0, &Call::new(context, STOPPING))
+        self.report(&market, &target, 0, &Call::new(context, STOPPING))
             .await
     }
 }
@@ -140,10 +139,11 @@ impl Server {
 
     async fn start(
         &self,
-        client: &Client,
+        market: &Market,
         spec: TaskSpec,
         call: Call,
     ) -> Result<Json<Report>, Refusal> {
+        let client = &market.client;
         let (id, batch) = (
             Uuid::new_v4().simple().to_string().split_off(20),
             self.allowance.batch(),
@@ -170,7 +170,7 @@ impl Server {
             return Err(refusal.message);
         }
         let report = self
-            .report(client, &target, 0, &call)
+            .report(market, &target, 0, &call)
             .await
             .map_err(may_run);
         // The reply to a cancelled call is never read, so nobody would know of this work.
@@ -182,13 +182,16 @@ impl Server {
 
     async fn report(
         &self,
-        client: &Client,
+        market: &Market,
         target: &Target,
         offset: usize,
         call: &Call,
     ) -> Result<Json<Report>, Refusal> {
-        let task = call.wait_for(client, target).await.map_err(refusal)?;
-        let report = Report::new(client, task, offset, &self.allowance).await;
+        let task = call
+            .wait_for(&market.client, target)
+            .await
+            .map_err(refusal)?;
+        let report = Report::new(market, task, offset, &self.allowance).await;
         report.map(Json).map_err(refusal)
     }
 
