@@ -21,12 +21,13 @@ const PAGES: [&str; 13] = [
     "/inbox",
     "/risk",
 ];
-const FORMS: [&str; 8] = [
+const FORMS: [&str; 9] = [
     "/task",
     "/auction",
     "/agents/add",
     "/agents/remove",
     "/plans/draft",
+    "/plans/draft/again",
     "/plans/new",
     "/risk",
     "/sign-out",

@@ -171,3 +171,25 @@ async fn a_long_text_is_cut_on_its_page_and_whole_behind_a_link() {
     let whole = api.get("/text?id=t&part=output").await.is(200);
     assert!(whole.text == prompt && whole.header("content-type").starts_with("text/plain"));
 }
+
+#[tokio::test]
+async fn an_invalid_draft_that_nothing_follows_up_can_be_sent_back_once() {
+    let replies = ["No.", "plan \"Tea\" budget $2\na = text $1 \"Boil\""];
+    let provider = Provider::start(move |it| Reply::says(replies[it.number])).await;
+    let (_sandbox, _up, api) = market(&provider.agent("planner", "")).await;
+    // This is all that a dashboard that has restarted finds of a draft.
+    let first = json!({"id": "draft-1", "prompt": "Brew tea", "max_cost": 2});
+    api.post("/v1/tasks?wait=true", first).await.is(200);
+    let page = "/plans/draft?id=draft-1";
+    page_with(&api, page, "Send it back to its planner").await;
+
+    for _ in 0..2 {
+        send(&api, "/plans/draft/again", &[("id", "draft-1")])
+            .await
+            .is(200);
+        page_with(&api, page, "Drafted by planner").await;
+    }
+    let requests = provider.requests();
+    assert_eq!(requests.len(), 2);
+    assert!(requests[1].prompt().starts_with("Brew tea"));
+}

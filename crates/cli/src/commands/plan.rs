@@ -118,13 +118,12 @@ async fn propose(client: &Client, args: &DraftArgs, id: &str) -> Result<PlanFile
         is_split: false,
         served: &served,
     };
-    let (mut task, mut cost, mut error) = (commission.task(), Money::ZERO, String::new());
+    let (mut task, mut cost, mut error) = (commission.first_try(), Money::ZERO, String::new());
     for attempt in 1..=2 {
-        task.terms.get_or_insert_default().max_cost = Some((args.budget - cost).max(Money::ZERO));
         let record = client
             .run(TaskSpec {
                 id: format!("{id}-{attempt}"),
-                ..task
+                ..task.clone()
             })
             .await
             .map_err(failure)?;
@@ -152,8 +151,7 @@ async fn propose(client: &Client, args: &DraftArgs, id: &str) -> Result<PlanFile
         note(format_args!(
             "Draft {attempt} by {planner} is invalid: {error}"
         ));
-        task = commission.second_try(&reply, &error);
-        task.terms.get_or_insert_default().agents = vec![planner.to_owned()];
+        task = commission.second_try(task, &record, &reply, &error);
     }
     let last = error.lines().next().unwrap_or_default();
     Err(Failure::other(format!(

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use tenderbus_core::plan::TEXT;
 use tenderbus_core::review::fence;
 use tenderbus_core::{domain, reply};
-use tenderbus_proto::{Money, Profile, StepDetails, StepKind, TaskSpec, Terms};
+use tenderbus_proto::{Money, Profile, StepDetails, StepKind, Task, TaskSpec, Terms};
 
 use super::{PlanFile, language};
 use crate::Problem;
@@ -90,9 +90,25 @@ impl Commission<'_> {
         }
     }
 
-    /// The same task again, with what was wrong with the last reply.
-    pub fn second_try(&self, reply: &str, error: &str) -> TaskSpec {
+    /// The planner's task for a whole plan. All of the drafting may cost as much as the budget.
+    pub fn first_try(&self) -> TaskSpec {
         let mut task = self.task();
+        task.terms.get_or_insert_default().max_cost = Some(self.budget);
+        task
+    }
+
+    /// The `task` of the first try again, with what was wrong with its `reply`: for the same
+    /// planner, and for what its `record` has left of the budget. The id is the caller's to change.
+    pub fn second_try(
+        &self,
+        mut task: TaskSpec,
+        record: &Task,
+        reply: &str,
+        error: &str,
+    ) -> TaskSpec {
+        let terms = task.terms.get_or_insert_default();
+        terms.agents = Vec::from_iter(record.agent().map(String::from));
+        terms.max_cost = Some((self.budget - record.cost).max(Money::ZERO));
         let (reply, error) = (fence("YOUR DRAFT", reply), fence("ERROR", error));
         task.prompt.text += &format!(
             "\n\n{reply}\n\n{error}\n\nThat draft cannot be used. Reply with a whole corrected one."

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use tenderbus_proto::{Money, StepDetails};
+use tenderbus_proto::{Attempt, Money, StepDetails, Task};
 
 use super::draft::Commission;
 use super::*;
@@ -149,6 +149,31 @@ fn read_draft(reply: &str) -> Result<PlanFile, String> {
         served,
     }
     .read(reply)
+}
+
+#[test]
+fn a_second_try_goes_to_the_same_planner_for_what_is_left() {
+    let commission = Commission {
+        goal: "Brew tea",
+        budget: Money::from_whole_dollars(3),
+        is_split: false,
+        served: &[],
+    };
+    let record = Task {
+        cost: Money::from_whole_dollars(1),
+        attempts: vec![Attempt {
+            agent: "planner".into(),
+            ..Attempt::default()
+        }],
+        ..Task::default()
+    };
+    let second = commission.second_try(commission.first_try(), &record, "Boil", "no steps");
+    for part in ["Brew tea", "Boil", "no steps"] {
+        assert!(second.prompt.text.contains(part), "{part}");
+    }
+    let terms = second.terms.unwrap();
+    assert_eq!(terms.agents, ["planner"]);
+    assert_eq!(terms.max_cost, Some(Money::from_whole_dollars(2)));
 }
 
 #[test]

@@ -48,54 +48,60 @@ pub async fn start(Posted(viewer, asked): Posted<Goal>) -> Result<Redirect> {
     if asked.goal.trim().is_empty() {
         return Err(Error::invalid("A plan needs a goal."));
     }
-    let served = served(&viewer);
-    let mut first = commission(&asked.goal, budget, &served).task();
-    first.terms.get_or_insert_default().max_cost = Some(budget);
-    first.id = id_for("draft", &asked.nonce, &first);
-    viewer.submit(first.clone()).await?;
+    let mut first = commission(&asked.goal, budget, &served(&viewer)).first_try();
+    let id = id_for("draft", &asked.nonce, &first);
+    first.id.clone_from(&id);
+    viewer.submit(first).await?;
 
-    let url = link::to("/plans/draft", &[("id", &first.id)]);
+    let page = page_of(&id);
     let shutdown = viewer.dashboard.context.shutdown.clone();
     tokio::spawn(shutdown.run_until_cancelled_owned(async move {
-        let commission = commission(&asked.goal, budget, &served);
-        if let Err(error) = send_back_if_invalid(&viewer, commission, first).await {
+        if let Err(error) = follow_up(&viewer, &id).await {
             tracing::warn!("a draft could not be followed up: {}", error.message);
         }
     }));
-    Ok(Redirect::to(&url))
+    Ok(page)
+}
+
+/// Does at the press of a button what [`follow_up`] has not, as after a restart. Both submit the
+/// same task under the same id, so the planner is paid once.
+pub async fn send_back(Posted(viewer, drafting): Posted<Drafting>) -> Result<Redirect> {
+    send_back_if_invalid(&viewer, find(&viewer, &drafting.id).await?).await?;
+    Ok(page_of(&drafting.id))
+}
+
+async fn follow_up(viewer: &Viewer, id: &str) -> Result<()> {
+    loop {
+        let first = find(viewer, id).await?;
+        if first.state().is_final() {
+            return send_back_if_invalid(&viewer.again().await?, first).await;
+        }
+        tokio::time::sleep(TICK).await;
+    }
 }
 
 /// An invalid draft goes back to its planner once, with the error.
-async fn send_back_if_invalid(
-    viewer: &Viewer,
-    commission: Commission<'_>,
-    first: TaskSpec,
-) -> Result<()> {
-    let target = Target::in_batch(&first.id, "");
-    let record = loop {
-        match viewer.client().task(target.clone()).await? {
-            record if record.state().is_final() => break record,
-            _ => tokio::time::sleep(TICK).await,
-        }
-    };
-    let Some(reply) = reply(viewer, &record).await? else {
+async fn send_back_if_invalid(viewer: &Viewer, first: Task) -> Result<()> {
+    let Some(reply) = reply(viewer, &first).await? else {
         return Ok(());
     };
+    let served = served(viewer);
+    let commission = commission("", first.amount(), &served);
     let Err(error) = commission.read(&reply) else {
         return Ok(());
     };
-    let mut second = commission.second_try(&reply, &error);
-    second.id = second_id(&first.id);
-    let terms = second.terms.get_or_insert_default();
-    terms.agents.extend(record.agent().map(String::from));
-    terms.max_cost = Some((commission.budget - record.cost).max(Money::ZERO));
-    viewer.again().await?.submit(second).await
+    let task = TaskSpec {
+        id: second_id(&first.spec.id),
+        prompt: viewer.client().text(&first.spec.prompt).await?.into(),
+        ..first.spec.clone()
+    };
+    let second = commission.second_try(task, &first, &reply, &error);
+    viewer.submit(second).await
 }
 
 pub async fn show(viewer: Viewer, drafting: Drafting) -> Result<Page> {
-    let find = async |id: &str| viewer.client().task(Target::in_batch(id, "")).await;
-    let first = find(&drafting.id).await?;
-    let second = find(&second_id(&drafting.id)).await.ok();
+    let first = find(&viewer, &drafting.id).await?;
+    let second = find(&viewer, &second_id(&drafting.id)).await.ok();
     let (latest, served) = (second.as_ref().unwrap_or(&first), served(&viewer));
     let cost = first.cost + second.as_ref().map_or(Money::ZERO, |it| it.cost);
     let reply = reply(&viewer, latest).await?;
@@ -113,6 +119,10 @@ pub async fn show(viewer: Viewer, drafting: Drafting) -> Result<Page> {
         read => read.and_then(Result::err),
     };
     let may_go_back = flaw.is_some() && second.is_none();
+    let again = html! {
+        (parts::hidden("id", &drafting.id))
+        button.primary #again { "Send it back to its planner" }
+    };
     let actions = html! {
         a.button href=(link::task(latest)) { "See its auction" } a.button href="/plans" { "Back" }
     };
@@ -121,11 +131,20 @@ pub async fn show(viewer: Viewer, drafting: Drafting) -> Result<Page> {
         (stages::show(latest, None))
         (task::reason(latest))
         @if let Some(flaw) = flaw {
-            p.note.bad { "The draft cannot be used: " (flaw) @if may_go_back { ". Its planner gets one more try." } }
+            p.note.bad { "The draft cannot be used: " (flaw) }
         }
+        @if may_go_back { (parts::form(&viewer, "/plans/draft/again", again)) }
     };
     let goes_on = may_go_back || !latest.state().is_final();
     Ok(Page::new(Section::Plans, "Drafting a plan", body).every(goes_on.then_some(TICK / 2)))
+}
+
+fn page_of(id: &str) -> Redirect {
+    Redirect::to(&link::to("/plans/draft", &[("id", id)]))
+}
+
+async fn find(viewer: &Viewer, id: &str) -> Result<Task> {
+    Ok(viewer.client().task(Target::in_batch(id, "")).await?)
 }
 
 async fn reply(viewer: &Viewer, record: &Task) -> Result<Option<String>> {

@@ -43,6 +43,7 @@ pub fn routes() -> Router<Arc<Dashboard>> {
         .route("/agents/remove", post(add_agent::remove))
         .route("/plans", page(plans::show))
         .route("/plans/draft", page(draft::show).post(draft::start))
+        .route("/plans/draft/again", post(draft::send_back))
         .route("/plans/new", page(plans::template).post(plans::confirm))
         .route("/votes", page(votes::list))
         .route("/inbox", page(inbox::show))
