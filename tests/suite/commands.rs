@@ -124,6 +124,13 @@ async fn a_missing_program_is_named_and_not_waited_for() {
 }
 
 #[tokio::test]
+async fn a_tool_that_a_shell_cannot_find_is_a_failed_attempt() {
+    let record = sandbox("./absent", "").run_one(task()).await;
+    assert_eq!(attempts(&record), ["a:fail"]);
+    assert_mentions(&record["attempts"][0]["note"], "exit 127");
+}
+
+#[tokio::test]
 async fn large_prompts_results_and_expected_values_arrive_intact() {
     let text: String = (0..400_000).map(|n| format!("{n}é ")).collect();
     let task = json!({"prompt": text, "check": {"equals": text, "run": "c"}});
