@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use tenderbus_bus::{ConnectOptions, DEFAULT_ACCOUNT};
+use tenderbus_formats::{Fault, Field};
+use tenderbus_proto::Money;
 use tenderbus_service::config::Config;
 use tenderbus_service::{Connection, Failure, Options, on_signal};
 use tokio_util::sync::CancellationToken;
@@ -12,6 +14,11 @@ use crate::market::{Market, Service};
 
 /// How a command ends: with its exit status, or with a message and the status that goes with it.
 pub type Outcome = Result<ExitCode, Failure>;
+
+/// Reads an argument that is an amount of dollars.
+pub fn dollars(text: &str) -> Result<Money, Fault> {
+    Field::plain("amount", text).money()
+}
 
 /// The options that every command takes.
 #[derive(Clone, clap::Args)]

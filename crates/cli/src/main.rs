@@ -12,10 +12,9 @@ mod verdicts;
 mod whole_file;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use clap::Parser;
-use tenderbus_service::{Failure, logs};
+use tenderbus_service::{block_on, logs};
 
 use crate::app::App;
 use crate::commands::Command;
@@ -47,16 +46,7 @@ fn main() -> ExitCode {
         "warn"
     };
     logs::init(app.options.log_format, level);
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Failure::from)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(command.run(&app));
-            runtime.block_on(tenderbus_service::trace::flush());
-            // A name lookup that is still blocked must not hold up the exit.
-            runtime.shutdown_timeout(Duration::from_secs(1));
-            outcome
-        });
-    outcome.unwrap_or_else(|failure| {
+    block_on(command.run(&app)).unwrap_or_else(|failure| {
         failure
             .reworded(|text| terminal::printable(text).into())
             .report()

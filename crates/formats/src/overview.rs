@@ -1,7 +1,27 @@
-//! The JSON that users read for agents and wallets.
+//! The JSON that users read for agents, wallets and decision tables.
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 use tenderbus_proto::{AgentStatus, Tariff, Wallet};
+
+/// A decision table, as the solicitor that runs it describes it.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct DecisionTable {
+    /// Its name.
+    pub table: String,
+    /// Which of the matching rows decides.
+    pub hit_policy: String,
+    /// Each row's cells, by column.
+    pub rows: Vec<Map<String, Value>>,
+}
+
+impl DecisionTable {
+    /// The names of its columns, in order.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        let names = self.rows.first().into_iter().flat_map(Map::keys);
+        names.map(String::as_str)
+    }
+}
 
 /// How an agent stands, in a word.
 pub fn agent_state(agent: &AgentStatus) -> &'static str {

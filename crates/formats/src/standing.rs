@@ -1,6 +1,7 @@
 //! An agent's reputation as users read it. The fields are the public JSON of `reputation`.
 
 use serde::Serialize;
+use tenderbus_core::domain;
 use tenderbus_core::reputation::counts;
 use tenderbus_proto::{AgentRecord, PassCount, WorkRecord};
 
@@ -86,6 +87,17 @@ impl<'a> Standing<'a> {
                 })
                 .collect(),
         }
+    }
+
+    /// Its domains, less each prefix whose work all lies in one longer domain, and so repeats that.
+    pub fn distinct_domains(&self) -> impl Iterator<Item = &DomainWork<'a>> {
+        self.domains.iter().filter(|prefix| {
+            !self.domains.iter().any(|below| {
+                below.domain != prefix.domain
+                    && below.work.all.attempts == prefix.work.all.attempts
+                    && domain::prefixes(below.domain).any(|path| path == prefix.domain)
+            })
+        })
     }
 }
 

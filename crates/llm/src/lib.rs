@@ -27,4 +27,4 @@ pub use fault::{Fault, FaultKind, retry_after};
 pub use tool_calls::ToolCalls;
 pub use tools::{Tool, ToolCall};
 pub use transcript::{Transcript, Usage, estimate_tokens, text_bytes};
-pub use transport::{SetupError, http_client, root_cause};
+pub use transport::{SetupError, client_builder, http_client, is_loopback, root_cause};

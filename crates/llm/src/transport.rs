@@ -38,13 +38,17 @@ pub(crate) struct Transport {
     url: Url,
 }
 
-/// The makings of an HTTP client that talks to `url` and to nothing else.
-pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
+/// The start of any HTTP client. Building one panics unless TLS has a provider, so this sees to it.
+pub fn client_builder() -> reqwest::ClientBuilder {
     // This fails only if a provider is installed already, which serves as well.
     #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
 
-    let mut http = reqwest::Client::builder()
+/// The makings of an HTTP client that talks to `url` and to nothing else.
+pub fn http_client(url: &Url) -> reqwest::ClientBuilder {
+    let mut http = client_builder()
         .user_agent(concat!("tenderbus/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         // A redirect would take the body to a server that the operator never named.
@@ -152,7 +156,8 @@ fn completions_url(base: &str) -> Option<Url> {
     matches!(url.scheme(), "http" | "https").then_some(url)
 }
 
-fn is_loopback(url: &Url) -> bool {
+/// Whether `url` is on this machine.
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

@@ -13,16 +13,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 use tower::ServiceExt;
 
+pub use tenderbus_llm::client_builder as client;
+
 use crate::{Connection, Context};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-/// The start of an HTTP client. Building one panics unless TLS has a provider, so this sees to it.
-pub fn client() -> reqwest::ClientBuilder {
-    #[allow(deprecated, reason = "the other provider, aws-lc, is a long C build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-}
 
 /// The arguments of a service that people reach over HTTP.
 #[derive(clap::Args)]

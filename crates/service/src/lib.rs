@@ -31,4 +31,4 @@ pub use metrics::Metrics;
 pub use options::{NoArgs, Options};
 pub use prometheus_client;
 pub use site::Site;
-pub use start::{main, on_signal};
+pub use start::{block_on, main, on_signal};

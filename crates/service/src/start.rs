@@ -55,15 +55,18 @@ type Service = Box<dyn FnOnce(Context) -> Pin<Box<dyn Future<Output = Result<(),
 
 fn launch(name: &'static str, http: Option<String>, options: Options, run: Service) -> ExitCode {
     logs::init(options.log_format, "info");
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Failure::from)
-        .and_then(|runtime| {
-            let outcome = runtime.block_on(serve(name, http, options, run));
-            // A name lookup that is still blocked must not hold up the exit.
-            runtime.shutdown_timeout(std::time::Duration::from_secs(1));
-            outcome
-        });
+    let outcome = block_on(serve(name, http, options, run));
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// Does all of a process's work on a runtime of its own, and then sends the spans that are left.
+pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    runtime.block_on(trace::flush());
+    // A name lookup that is still blocked must not hold up the exit.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    outcome
 }
 
 async fn serve(
@@ -103,7 +106,7 @@ async fn serve(
         "started"
     );
     let outcome = run(context).await;
-    tokio::join!(bus.flush(), trace::flush());
+    bus.flush().await;
     outcome
 }
 

@@ -101,10 +101,8 @@ fn affordable_chat(agent: &AgentConfig, lots: &[Lot], excerpt_bytes: usize) -> O
 }
 
 fn affordable_output(tariff: Tariff, input_tokens: u64, allowance: Money) -> Option<u64> {
-    let left = u128::try_from((allowance - tariff.price(input_tokens, 0)).nanos()).ok()?;
-    let per_million = u128::from(tariff.per_million_output.nanos().unsigned_abs());
-    let tokens = (left * 1_000_000).checked_div(per_million);
-    Some(tokens.and_then(|it| it.try_into().ok()).unwrap_or(u64::MAX))
+    let left = allowance - tariff.price(input_tokens, 0);
+    (left >= Money::ZERO).then(|| tariff.output_tokens_for(left).unwrap_or(u64::MAX))
 }
 
 /// Made from the lots' tasks alone, so that bids stay blind even in an open auction.

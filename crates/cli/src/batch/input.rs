@@ -14,7 +14,7 @@ use tenderbus_service::Failure;
 
 use super::out::OutFile;
 use super::{attachments, default_name};
-use crate::app::App;
+use crate::app::{App, dollars};
 use crate::market::Market;
 use crate::plan;
 use crate::terminal::note;
@@ -78,11 +78,6 @@ fn assignment(text: &str) -> Result<(String, String), Fault> {
         .split_once('=')
         .map(|(name, value)| (column_name(name), value.to_owned()));
     parts.ok_or_else(|| Fault::new("write FIELD=VALUE, such as max_cost=0.05"))
-}
-
-/// Reads the amount of `--budget`.
-pub fn dollars(text: &str) -> Result<Money, Fault> {
-    Field::plain("budget", text).money()
 }
 
 /// Rows that have been read, and what is to become of them.

@@ -13,6 +13,6 @@ mod wait;
 
 pub use self::attachments::media_type;
 pub use self::dry_run::dry_run;
-pub use self::input::{Input, InputArgs, dollars, read};
+pub use self::input::{Input, InputArgs, read};
 pub use self::name::{default_name, resolve_name};
 pub use self::wait::submit_and_wait;

@@ -13,7 +13,8 @@ use tenderbus_formats::{Fault, Field, terms};
 use tenderbus_proto::{Money, Weights};
 use tenderbus_service::Failure;
 
-use crate::app::{App, Outcome};
+use crate::app::{self, App, Outcome};
+use crate::batch;
 use crate::terminal::{Output, counted, note};
 
 const FIGURES: [&str; 3] = ["SOLVED", "COST PER TASK", "COST PER SOLVED"];
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = Terms::default().reposts)]
     reposts: u32,
     /// What a good result is worth [default: derived from the bids]
-    #[arg(long, value_name = "DOLLARS", value_parser = money)]
+    #[arg(long, value_name = "DOLLARS", value_parser = app::dollars)]
     value: Option<Money>,
     /// balanced, fast, cheap, or JSON with alpha, beta and gamma
     #[arg(long, default_value = "balanced", value_parser = |text: &str| terms::weights(&Field::plain("weights", text)))]
@@ -44,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "SHARE", default_value = "0", value_parser = share)]
     false_fail: f64,
     /// What each check costs
-    #[arg(long, value_name = "DOLLARS", default_value = "0", value_parser = money)]
+    #[arg(long, value_name = "DOLLARS", default_value = "0", value_parser = app::dollars)]
     review_cost: Money,
     /// Add liar, renaming-liar, newcomer or decline; may be given more than once
     #[arg(long, value_name = "NAME", value_parser = scenario)]
@@ -55,10 +56,6 @@ pub struct Args {
     /// Draw cost against the solved share, over a range of values
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
-}
-
-fn money(text: &str) -> Result<Money, Fault> {
-    Field::plain("amount", text).money()
 }
 
 fn share(text: &str) -> Result<f64, Fault> {
@@ -126,14 +123,7 @@ pub fn run(app: &App, args: &Args) -> Outcome {
 }
 
 fn read(path: &Path) -> Result<Outcomes, Failure> {
-    let name = path.display().to_string();
-    let bytes = fs::read(if name == "-" {
-        Path::new("/dev/stdin")
-    } else {
-        path
-    })
-    .map_err(|error| Failure::bad_input(format!("cannot read {name}: {error}")))?;
-    file::read(&name, &bytes).map_err(Failure::bad_input)
+    file::read(&path.display().to_string(), &batch::read(path)?).map_err(Failure::bad_input)
 }
 
 fn record(summary: &Summary) -> Value {

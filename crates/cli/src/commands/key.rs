@@ -5,13 +5,13 @@ use std::process::ExitCode;
 use serde_json::json;
 use tenderbus_bus::Storage;
 use tenderbus_client::Client;
-use tenderbus_formats::{Fault, Field, unknown_name};
+use tenderbus_formats::unknown_name;
 use tenderbus_proto::Money;
 use tenderbus_proto::limits::MAX_NAME;
 use tenderbus_service::keys::{ApiKey, KeyError, Keyring};
 use tenderbus_service::{Failure, Site};
 
-use crate::app::{App, Outcome};
+use crate::app::{App, Outcome, dollars};
 use crate::market::{Market, PATIENCE, failure};
 use crate::terminal::{Output, note};
 
@@ -66,10 +66,6 @@ fn name(text: &str) -> Result<String, String> {
         true => Ok(text.to_owned()),
         false => Err(format!("a name is one line of 1 to {MAX_NAME} bytes")),
     }
-}
-
-fn dollars(text: &str) -> Result<Money, Fault> {
-    Field::plain("value", text).money()
 }
 
 pub async fn run(app: &App, args: Args) -> Outcome {

@@ -11,7 +11,7 @@ use tenderbus_formats::plan::{PlanFile, TEMPLATES, View};
 use tenderbus_proto::{Money, Target, TaskSpec, cancel};
 use tenderbus_service::Failure;
 
-use crate::app::{App, Outcome};
+use crate::app::{App, Outcome, dollars};
 use crate::market::failure;
 use crate::terminal::{Output, note};
 use crate::{batch, plan};
@@ -54,7 +54,7 @@ pub struct DraftArgs {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     goal: String,
     /// The most that its steps may cost. Drafting is charged apart, and also capped by this
-    #[arg(long, value_name = "DOLLARS", value_parser = batch::dollars)]
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     budget: Money,
 }
 

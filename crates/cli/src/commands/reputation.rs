@@ -3,9 +3,8 @@
 use std::io;
 use std::process::ExitCode;
 
-use tenderbus_core::domain;
 use tenderbus_formats::explanation::{dollars, percent};
-use tenderbus_formats::standing::{DomainWork, Rate, Standing, Work};
+use tenderbus_formats::standing::{Rate, Standing, Work};
 use tenderbus_proto::Span;
 use tenderbus_service::Failure;
 
@@ -92,15 +91,7 @@ fn agent_row(standing: &Standing) -> Vec<String> {
 }
 
 fn domain_rows(standing: &Standing) -> Vec<Vec<String>> {
-    // A prefix under which all the work lies in one domain would only repeat that domain's row.
-    let repeats = |prefix: &DomainWork, below: &DomainWork| {
-        below.domain != prefix.domain
-            && below.work.all.attempts == prefix.work.all.attempts
-            && domain::prefixes(below.domain).any(|path| path == prefix.domain)
-    };
-    let domains = standing.domains.iter();
-    (domains.clone())
-        .filter(|prefix| !domains.clone().any(|below| repeats(prefix, below)))
+    (standing.distinct_domains())
         .map(|row| {
             [
                 &[standing.agent.into(), row.domain.into()][..],

@@ -2,31 +2,23 @@
 
 use std::process::ExitCode;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tenderbus_formats::overview::DecisionTable;
 use tenderbus_service::{Failure, broker};
 
 use crate::app::{App, Outcome};
 use crate::market::failure;
 use crate::terminal::Output;
 
-#[derive(Deserialize, Serialize)]
-struct Table {
-    table: String,
-    hit_policy: String,
-    rows: Vec<Map<String, Value>>,
-}
-
 pub async fn run(app: &App) -> Outcome {
-    let tables: Vec<Table> = serde_json::from_str(&in_force(app).await?)?;
+    let tables: Vec<DecisionTable> = serde_json::from_str(&in_force(app).await?)?;
     let mut output = Output::new();
     for table in &tables {
         if app.json {
             output.json(table)?;
             continue;
         }
-        let titles = table.rows.first().into_iter().flat_map(Map::keys);
-        let titles: Vec<_> = titles.map(String::as_str).collect();
+        let titles = Vec::from_iter(table.columns());
         let row = |row: &Map<String, Value>| Vec::from_iter(row.iter().map(cell));
         output.line(format_args!(
             "{} (hit policy {})",

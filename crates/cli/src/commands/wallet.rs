@@ -9,7 +9,7 @@ use tenderbus_formats::{Fault, Field, unknown_name};
 use tenderbus_proto::{Earnings, Follow, Money, Overview, Wallet};
 use tenderbus_service::Failure;
 
-use crate::app::{App, Outcome};
+use crate::app::{App, Outcome, dollars};
 use crate::market::failure;
 use crate::terminal::Output;
 
@@ -47,10 +47,6 @@ struct StatementArgs {
     /// What has a row of its own: any of month, wallet, task and agent
     #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = key, default_value = "month,wallet,task")]
     by: Vec<Key>,
-}
-
-fn dollars(text: &str) -> Result<Money, Fault> {
-    Field::plain("amount", text).money()
 }
 
 fn key(text: &str) -> Result<Key, Fault> {

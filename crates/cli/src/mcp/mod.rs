@@ -25,13 +25,12 @@ use self::allowance::Allowance;
 use self::files::Files;
 use self::server::Server;
 use self::venue::Venue;
-use crate::app::{App, Outcome};
-use crate::batch;
+use crate::app::{App, Outcome, dollars};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The most that the assistant may spend in a day (UTC), over all its sessions
-    #[arg(long, value_name = "DOLLARS", default_value = "1", value_parser = batch::dollars)]
+    #[arg(long, value_name = "DOLLARS", default_value = "1", value_parser = dollars)]
     budget: Money,
     /// Put its work in this batch, with one budget for good rather than one each day
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]

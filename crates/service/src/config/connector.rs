@@ -33,7 +33,7 @@ pub(super) fn read(section: &Section<'_>) -> Result<ConnectorConfig, ConfigError
         (None, Some(url)) => Server::Url(url),
         _ => return Err(section.error("a connector takes one of command and url")),
     };
-    let api_key_env = section.get("api_key_env", worker::variable_name)?;
+    let api_key_env = section.get("api_key_env", worker::key_variable)?;
     Ok(ConnectorConfig {
         server,
         api_key_env,

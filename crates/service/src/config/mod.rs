@@ -36,7 +36,7 @@ pub use self::schema::json_schema;
 use self::section::{Document, Section};
 pub use self::webhook::{WebhookConfig, WebhookFormat};
 pub use self::worker::{
-    A2aConfig, CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker, is_local,
+    A2aConfig, CommandConfig, ModelConfig, ResultPointers, TokenLimitField, Worker,
 };
 pub use self::workspace::WorkspaceConfig;
 

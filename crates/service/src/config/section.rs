@@ -203,6 +203,19 @@ pub(super) fn name(field: &Field<'_>) -> Result<String, Fault> {
     Ok(name)
 }
 
+/// Reads the name of an environment variable. The fault does not quote the value, which is likely
+/// to be the secret itself.
+pub(super) fn variable_name(field: &Field<'_>, example: &str) -> Result<String, Fault> {
+    let name = field.word().ok();
+    let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    name.filter(is_name).ok_or_else(|| {
+        Fault::new(format!(
+            "{} takes the name of an environment variable, such as {example:?}, not its value",
+            field.name()
+        ))
+    })
+}
+
 /// Reads a count of at least one.
 pub(super) fn count(field: &Field<'_>) -> Result<u32, Fault> {
     field.whole(1, u32::MAX)

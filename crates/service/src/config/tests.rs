@@ -155,6 +155,7 @@ fn a_model_that_may_charge_needs_a_price() {
 fn a_misplaced_key_is_not_repeated() {
     for lines in [
         "url = \"http://localhost/v1\"\napi_key_env = \"sk-secret\"",
+        "url = \"http://localhost/v1\"\napi_key_env = [\"sk-secret\"]",
         "url = \"http://me:secret@localhost/v1\"",
         "url = \"http://localhost/v1\"\napi_key = \"sk-secret\"",
     ] {

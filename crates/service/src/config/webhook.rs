@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use tenderbus_formats::{Fault, Field};
 use url::Url;
 
-use super::section::Section;
+use super::section::{self, Section};
 use super::{ConfigError, schema};
 
 const FORMATS: [(&str, WebhookFormat); 2] = [
@@ -81,13 +81,7 @@ fn given(field: &Field<'_>) -> Result<Address, Fault> {
 }
 
 fn variable(field: &Field<'_>) -> Result<Address, Fault> {
-    let name = field.text().unwrap_or_default();
-    if name.is_empty() || name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
-        return Err(Fault::new(
-            r#"url_env takes the name of an environment variable, such as "WEBHOOK_URL""#,
-        ));
-    }
-    Ok(Address::InVariable(name.into()))
+    section::variable_name(field, "WEBHOOK_URL").map(Address::InVariable)
 }
 
 fn parse(text: &str, source: &str) -> Result<Url, Fault> {

@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 use tenderbus_formats::{Fault, Field};
-use url::{Host, Url};
+use tenderbus_llm::is_loopback;
+use url::Url;
 
 use super::section::{self, Section};
 use super::{ConfigError, schema};
@@ -119,7 +120,7 @@ impl Worker {
             "command" => CommandConfig::read(section).map(Self::Command),
             "a2a" => Ok(Self::A2a(A2aConfig {
                 url: section.require("a2a", r#""http://localhost:9999""#, base_url)?,
-                api_key_env: section.get("api_key_env", variable_name)?,
+                api_key_env: section.get("api_key_env", key_variable)?,
             })),
             _ => Ok(Self::Echo),
         }
@@ -129,7 +130,7 @@ impl Worker {
     pub(super) fn may_charge(&self) -> bool {
         let is_remote = match self {
             Self::Model(ModelConfig { url, .. }) | Self::A2a(A2aConfig { url, .. }) => {
-                !is_local(url)
+                !is_loopback(url)
             }
             Self::Command(_) | Self::Echo => false,
         };
@@ -163,7 +164,7 @@ impl ModelConfig {
         Ok(Self {
             url: section.require("url", EXAMPLE_URL, base_url)?,
             model: section.require("model", r#""qwen3:4b""#, |f| f.word())?,
-            api_key_env: section.get("api_key_env", variable_name)?,
+            api_key_env: section.get("api_key_env", key_variable)?,
             token_limit_field: section.get("token_limit_field", |f| f.choice(&limit_fields))?,
             extra_body: section.get("extra_body", object)?.unwrap_or_default(),
         })
@@ -171,17 +172,7 @@ impl ModelConfig {
 
     /// Whether the server is on this machine.
     pub fn is_local(&self) -> bool {
-        is_local(&self.url)
-    }
-}
-
-/// Whether `url` is on this machine.
-pub fn is_local(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
+        is_loopback(&self.url)
     }
 }
 
@@ -197,7 +188,7 @@ impl CommandConfig {
         };
         Ok(Self {
             command: section.require("command", r#"["./agent"]"#, section::command)?,
-            api_key_env: section.get("api_key_env", variable_name)?,
+            api_key_env: section.get("api_key_env", key_variable)?,
             result: section.table("result")?.map(pointers).transpose()?,
         })
     }
@@ -219,15 +210,8 @@ pub(super) fn base_url(field: &Field<'_>) -> Result<Url, Fault> {
     Ok(url)
 }
 
-/// The fault does not quote the value, which is likely to be the key itself.
-pub(super) fn variable_name(field: &Field<'_>) -> Result<String, Fault> {
-    let name = field.word()?;
-    if name.contains(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
-        return Err(Fault::new(
-            r#"api_key_env takes the name of an environment variable, such as "OPENAI_API_KEY", not the key"#,
-        ));
-    }
-    Ok(name)
+pub(super) fn key_variable(field: &Field<'_>) -> Result<String, Fault> {
+    section::variable_name(field, "OPENAI_API_KEY")
 }
 
 fn object(field: &Field<'_>) -> Result<Map<String, Value>, Fault> {

@@ -4,7 +4,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// Two of these and a heading fit in a note.
 const TAIL: usize = 1800;
-const READ_SIZE: usize = 8 << 10;
+pub(super) const READ_SIZE: usize = 8 << 10;
 
 /// What is kept of an output.
 #[derive(Clone, Copy, Debug)]
@@ -31,9 +31,14 @@ pub(super) async fn read(
         match keep {
             Keep::UpTo(limit) if kept.len() > limit => return Err(Overflow(limit)),
             Keep::UpTo(_) => {}
-            Keep::Tail => drop(kept.drain(..kept.len().saturating_sub(2 * TAIL))),
+            Keep::Tail => keep_tail(kept),
         }
     }
+}
+
+/// Drops all but what [`tail`] needs.
+pub(super) fn keep_tail(kept: &mut Vec<u8>) {
+    kept.drain(..kept.len().saturating_sub(2 * TAIL));
 }
 
 /// The end of `bytes` as text, with a mark if there was more.

@@ -9,10 +9,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 
 use super::watchdog::Group;
-use super::{Command, Runner};
-
-/// How much of the end of its stderr is kept.
-const TAIL: usize = 1_024;
+use super::{Command, Runner, capture};
 
 /// A running program. Its whole process group is killed when this is dropped, or this process dies.
 pub struct Companion<'a> {
@@ -41,7 +38,7 @@ impl Runner {
             .zip(child.stderr.take());
         let (pipes, errors) = pipes.ok_or_else(|| io::Error::other("it has no pipes"))?;
         let stderr = Arc::default();
-        tokio::spawn(keep_tail(errors, Arc::clone(&stderr)));
+        tokio::spawn(follow(errors, Arc::clone(&stderr)));
         Ok((
             Companion {
                 _group: group,
@@ -61,16 +58,16 @@ impl Companion<'_> {
 
     /// The end of what it has written to stderr.
     pub fn last_words(&self) -> String {
-        String::from_utf8_lossy(&self.stderr.borrow()).into_owned()
+        capture::tail(&self.stderr.borrow())
     }
 }
 
-async fn keep_tail(mut pipe: ChildStderr, tail: Arc<watch::Sender<Vec<u8>>>) {
-    let mut piece = Vec::with_capacity(TAIL);
+async fn follow(mut pipe: ChildStderr, tail: Arc<watch::Sender<Vec<u8>>>) {
+    let mut piece = Vec::with_capacity(capture::READ_SIZE);
     while pipe.read_buf(&mut piece).await.is_ok_and(|read| read > 0) {
         tail.send_modify(|tail| {
             tail.append(&mut piece);
-            tail.drain(..tail.len().saturating_sub(TAIL));
+            capture::keep_tail(tail);
         });
     }
 }

@@ -8,8 +8,8 @@ use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue}
 use reqwest::{Client, Url};
 use serde_json::Value;
 use tenderbus_client::bidder::Setback;
+use tenderbus_llm::is_loopback;
 use tenderbus_proto::Ending;
-use tenderbus_service::config::is_local;
 
 use super::endpoint::{Binding, Endpoint};
 use super::http;
@@ -88,7 +88,7 @@ fn interface<'a>(
         };
         // An agent in a container or behind a proxy lists the address that it listens on.
         let is_own_view =
-            is_local(&listed) || matches!(listed.host_str(), Some("0.0.0.0" | "[::]"));
+            is_loopback(&listed) || matches!(listed.host_str(), Some("0.0.0.0" | "[::]"));
         if listed.origin() == named.origin() || is_own_view {
             let mut url = named.clone();
             url.set_path(listed.path());

@@ -113,10 +113,10 @@ impl Purse {
             - self
                 .tariff
                 .price(self.used.input.saturating_add(input), self.used.output);
-        let tokens = (i128::from(left.nanos()) * 1_000_000)
-            .checked_div(self.tariff.per_million_output.nanos().into());
+        let tokens = self.tariff.output_tokens_for(left);
         // One token less leaves room for the rounding of the bill.
-        let tokens = tokens.map(|tokens| (tokens - 1).clamp(0, u32::MAX.into()) as u32);
+        let tokens: Option<u32> =
+            tokens.map(|tokens| tokens.saturating_sub(1).try_into().unwrap_or(u32::MAX));
         if left < Money::ZERO || tokens.is_some_and(|tokens| tokens < LEAST_OUTPUT_TOKENS) {
             return Err(Setback::failed(format!(
                 "another call to the model could pass the {hold} that is held for this attempt; raise the budget"

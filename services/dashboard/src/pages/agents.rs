@@ -7,6 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use tenderbus_core::reputation::counts;
 use tenderbus_formats::overview;
+use tenderbus_formats::standing::Standing;
 use tenderbus_proto::{AgentRecord, AgentStatus, Timestamp, WorkRecord};
 use tenderbus_service::added::AddedAgent;
 
@@ -115,16 +116,10 @@ fn pool(agent: &AgentStatus) -> Markup {
 }
 
 fn reputation(name: &str, record: Option<&AgentRecord>, most: usize) -> Markup {
-    let mut domains: Vec<_> = record.iter().flat_map(|it| &it.domains).collect();
-    // A prefix that has seen nothing but one longer domain would only repeat that.
-    let all = domains.clone();
-    domains.retain(|(prefix, work)| {
-        let is_below = |name: &str| {
-            name.strip_prefix(*prefix)
-                .is_some_and(|it| it.starts_with('.'))
-        };
-        !(all.iter()).any(|(name, below)| is_below(name) && counts(below) == counts(work))
-    });
+    let standing = record.map(Standing::new);
+    let distinct = standing.iter().flat_map(|it| it.distinct_domains());
+    let mut domains =
+        Vec::from_iter(distinct.filter_map(|it| record?.domains.get_key_value(it.domain)));
     domains.sort_by_key(|(_, work)| Reverse(counts(work).1));
     html! {
         h3 { "Pass rate over time" }

@@ -4,10 +4,11 @@ use axum::http::StatusCode;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tenderbus_core::reputation::counts;
 use tenderbus_core::tables::credit_score;
 use tenderbus_formats::Field;
+use tenderbus_formats::overview::DecisionTable;
 use tenderbus_proto::{Money, Overview, Standings, Timestamp, Wallet};
 
 use super::Nothing;
@@ -21,13 +22,6 @@ use crate::viewer::{Posted, Viewer};
 
 const BUDGETS_SHOWN: usize = 10;
 
-/// A decision table, as the solicitor that runs it describes it.
-#[derive(Deserialize)]
-struct Table {
-    table: String,
-    rows: Vec<Map<String, Value>>,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Deposit {
@@ -38,7 +32,7 @@ pub struct Deposit {
 
 pub async fn show(viewer: Viewer, _: Nothing) -> Result<Page> {
     let overview = &viewer.overview;
-    let tables: Vec<Table> = serde_json::from_str(&overview.tables)
+    let tables: Vec<DecisionTable> = serde_json::from_str(&overview.tables)
         .map_err(|error| Error::new(StatusCode::BAD_GATEWAY, error))?;
     let standings = viewer.account.standings().await.unwrap_or_default();
     let purpose = "Money is set aside before work starts, and is released by the tables below. \
@@ -133,7 +127,7 @@ fn pots(name: Markup, amounts: [Money; 3]) -> Markup {
     } }
 }
 
-fn decisions(table: &Table) -> Markup {
+fn decisions(table: &DecisionTable) -> Markup {
     let (title, purpose) = match table.table.as_str() {
         "settlement" => (
             "Settlement",
@@ -145,9 +139,8 @@ fn decisions(table: &Table) -> Markup {
         ),
         other => (other, ""),
     };
-    let columns = table.rows.first().into_iter().flat_map(Map::keys);
     let content = html! {
-        thead { tr { @for column in columns { th { (column.replace('_', " ")) } } } }
+        thead { tr { @for column in table.columns() { th { (column.replace('_', " ")) } } } }
         tbody { @for (place, row) in table.rows.iter().enumerate() {
             tr id={ (table.table) "-" (place + 1) } { @for (column, value) in row { td { (cell(column, value)) } } }
         } }
