@@ -12,7 +12,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::command::Site;
+use crate::workshop::Workshop;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -24,9 +24,9 @@ struct Running {
 }
 
 /// Keeps the added agents running until shutdown, and then lets them drain.
-pub(crate) async fn watch(context: Context, site: Arc<Site>) -> Result<(), Failure> {
+pub(crate) async fn watch(context: Context, workshop: Arc<Workshop>) -> Result<(), Failure> {
     let mut running = BTreeMap::new();
-    let watching = follow(&context, &site, &mut running);
+    let watching = follow(&context, &workshop, &mut running);
     let outcome = context.shutdown.run_until_cancelled(watching).await;
     if outcome.is_none() {
         for Running { serving, .. } in running.into_values() {
@@ -38,13 +38,13 @@ pub(crate) async fn watch(context: Context, site: Arc<Site>) -> Result<(), Failu
 
 async fn follow(
     context: &Context,
-    site: &Arc<Site>,
+    workshop: &Arc<Workshop>,
     running: &mut BTreeMap<String, Running>,
 ) -> Result<(), Failure> {
     let mut register = Register::new(&Storage::open(&context.bus).await?);
     loop {
         match register.read().await {
-            Ok(wanted) => reconcile(context, site, wanted, running),
+            Ok(wanted) => reconcile(context, workshop, wanted, running),
             Err(error) => tracing::warn!("cannot read the added agents: {error}"),
         }
         tokio::time::sleep(POLL).await;
@@ -53,7 +53,7 @@ async fn follow(
 
 fn reconcile(
     context: &Context,
-    site: &Arc<Site>,
+    workshop: &Arc<Workshop>,
     wanted: &BTreeMap<String, AddedAgent>,
     running: &mut BTreeMap<String, Running>,
 ) {
@@ -67,10 +67,10 @@ fn reconcile(
     for (name, agent) in wanted {
         running.entry(name.clone()).or_insert_with(|| {
             let removed = CancellationToken::new();
-            let (context, site) = (context.clone(), Arc::clone(site));
+            let (context, workshop) = (context.clone(), Arc::clone(workshop));
             let (added, leave) = (agent.clone(), removed.clone());
             let serving = tokio::spawn(async move {
-                if let Err(cause) = serve(&context, &site, &added, &leave).await {
+                if let Err(cause) = serve(&context, &workshop, &added, &leave).await {
                     tracing::warn!(agent = added.name, "an added agent cannot run: {cause}");
                     retire_once_removed(&context, added.name, &leave).await;
                 }
@@ -86,13 +86,13 @@ fn reconcile(
 
 async fn serve(
     context: &Context,
-    site: &Arc<Site>,
+    workshop: &Arc<Workshop>,
     added: &AddedAgent,
     removed: &CancellationToken,
 ) -> Result<(), Failure> {
     let config = added.resolve(&context.config)?;
     let name = config.name.clone();
-    let agent = Agent::new(config, &BTreeMap::new(), site).map_err(Failure::other)?;
+    let agent = Agent::new(config, &BTreeMap::new(), workshop).map_err(Failure::other)?;
     let leaving = async {
         removed
             .run_until_cancelled(context.shutdown.cancelled())

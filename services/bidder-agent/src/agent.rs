@@ -9,9 +9,10 @@ use tenderbus_service::config::{AgentConfig, ConnectorConfig, Worker};
 use tenderbus_service::trace;
 
 use crate::a2a::Remote;
-use crate::command::{Program, Site};
+use crate::command::Program;
 use crate::model::Model;
 use crate::tools::Connector;
+use crate::workshop::Workshop;
 use crate::{appraisal, pricing};
 
 pub(crate) struct Agent {
@@ -30,18 +31,18 @@ impl Agent {
     pub fn new(
         config: AgentConfig,
         connectors: &BTreeMap<String, ConnectorConfig>,
-        site: &Arc<Site>,
+        workshop: &Arc<Workshop>,
     ) -> Result<Self, String> {
         let key = config.worker.api_key_env().map(read_key).transpose()?;
         let kind = match &config.worker {
             Worker::Echo => Kind::Echo,
             Worker::A2a(remote) => {
-                Kind::A2a(Remote::new(remote, key, site.remote_work.clone())?.into())
+                Kind::A2a(Remote::new(remote, key, workshop.remote_work.clone())?.into())
             }
             Worker::Command(command) => Kind::Command(Program {
                 config: command.clone(),
                 key,
-                site: Arc::clone(site),
+                workshop: Arc::clone(workshop),
             }),
             Worker::Model(model) => {
                 let connector = |(name, config): (&String, &ConnectorConfig)| {
@@ -49,8 +50,8 @@ impl Agent {
                         name: name.clone(),
                         key: config.api_key_env.as_deref().map(read_key).transpose()?,
                         config: config.clone(),
-                        home: site.home.clone(),
-                        runner: site.runner.clone(),
+                        home: workshop.home.clone(),
+                        runner: workshop.runner.clone(),
                     })
                 };
                 let own = connectors

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
@@ -12,32 +12,21 @@ use tenderbus_proto::limits::MAX_BODY;
 use tenderbus_proto::{Award, Ending, Money};
 use tenderbus_service::config::{AgentConfig, CommandConfig, ResultPointers};
 use tenderbus_service::process::{
-    Command, End, Finished, Folder, Keep, Limits, NotRun, Runner, TRY_AGAIN, TaskCommand,
+    Command, End, Finished, Folder, Keep, Limits, NotRun, TRY_AGAIN, TaskCommand,
 };
-use tenderbus_service::workspace::{self, Checkout, Workspaces};
-use tokio_util::task::TaskTracker;
+use tenderbus_service::workspace::{self, Checkout};
 
 use crate::brief;
-use crate::delegation::Delegation;
 use crate::tools::Shelf;
+use crate::workshop::Workshop;
 
 /// Linux refuses to start a program with a variable of more than 128 KiB.
 const MAX_VARIABLE: usize = 100 << 10;
 
-/// What the agents of one process share.
-pub(crate) struct Site {
-    pub home: PathBuf,
-    pub delegation: Delegation,
-    pub runner: Runner,
-    pub workspaces: Workspaces,
-    /// The exchanges with A2A agents, which can outlast their attempts.
-    pub remote_work: TaskTracker,
-}
-
 pub(crate) struct Program {
     pub config: CommandConfig,
     pub key: Option<String>,
-    pub site: Arc<Site>,
+    pub workshop: Arc<Workshop>,
 }
 
 impl Program {
@@ -70,7 +59,7 @@ impl Program {
             files.as_ref().map_or(Path::new(""), Folder::path),
         );
 
-        let issuing = job.children.map(|it| self.site.delegation.issue(it));
+        let issuing = job.children.map(|it| self.workshop.delegation.issue(it));
         let pass = OptionFuture::from(issuing)
             .await
             .transpose()
@@ -88,7 +77,7 @@ impl Program {
             stdout: Keep::UpTo(MAX_BODY),
         };
         let finished = self
-            .site
+            .workshop
             .runner
             .run(&mut command, prompt.as_bytes(), limits)
             .await;
@@ -118,14 +107,17 @@ impl Program {
             return Ok(None);
         }
         let edits = job.rework.as_ref().and_then(|it| it.diff.as_deref());
-        let checkout = self.site.workspaces.checkout(&job.award.workspace, edits);
+        let checkout = self
+            .workshop
+            .workspaces
+            .checkout(&job.award.workspace, edits);
         checkout.await.map(Some).map_err(workspace_setback)
     }
 
     fn command(&self, agent: &AgentConfig, award: &Award, workspace: Option<&Path>) -> Command {
         let task = TaskCommand {
             words: &self.config.command,
-            home: &self.site.home,
+            home: &self.workshop.home,
             workspace,
             id: &award.name.id,
             domain: &award.domain,
@@ -133,7 +125,7 @@ impl Program {
             max_cost: award.max_cost,
             previous_note: &award.previous_note,
         };
-        let mut command = task.build(&self.site.runner);
+        let mut command = task.build(&self.workshop.runner);
         let texts = [
             (
                 "TENDERBUS_SYSTEM",
@@ -155,7 +147,7 @@ impl Program {
         if files.is_empty() {
             return Ok(None);
         }
-        let folder = self.site.runner.folder().await?;
+        let folder = self.workshop.runner.folder().await?;
         let mut taken = BTreeSet::new();
         for file in files {
             let name = file_name(&file.name, &mut taken);

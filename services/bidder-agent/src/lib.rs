@@ -11,6 +11,7 @@ mod model;
 mod pricing;
 mod tools;
 pub mod trial;
+mod workshop;
 
 use std::sync::Arc;
 
@@ -19,14 +20,12 @@ use tenderbus_client::bidder::{Instance, Settings};
 use tenderbus_core::settings::Mode;
 use tenderbus_service::access::User;
 use tenderbus_service::config::{AgentConfig, Config};
-use tenderbus_service::process::Runner;
-use tenderbus_service::workspace::Workspaces;
 use tenderbus_service::{Context, Failure};
 use tokio::task::JoinSet;
-use tokio_util::task::TaskTracker;
 
 pub use crate::a2a::probe as probe_a2a;
 use crate::agent::Agent;
+use crate::workshop::Workshop;
 
 /// Runs the agents called `names` until shutdown. If that is empty it runs all, and in a lasting
 /// market also those that are added on the dashboard.
@@ -36,15 +35,15 @@ pub fn run(context: Context, names: &[String]) -> BoxFuture<'_, Result<(), Failu
     if !names.is_empty() || is_one_agent || context.mode != Mode::Service {
         return Box::pin(operate(context, names));
     }
-    let added = added::watch(context.clone(), site(&context.config));
+    let added = added::watch(context.clone(), Workshop::new(&context.config));
     Box::pin(async { tokio::try_join!(operate(context, names), added).map(drop) })
 }
 
 /// Runs only the agents that are added on the dashboard, until shutdown.
 pub fn run_added(context: Context) -> BoxFuture<'static, Result<(), Failure>> {
     context.health.set_ready(true);
-    let site = site(&context.config);
-    Box::pin(added::watch(context, site))
+    let workshop = Workshop::new(&context.config);
+    Box::pin(added::watch(context, workshop))
 }
 
 async fn join(context: &Context, agent: Agent) -> Result<Instance<Agent>, tenderbus_bus::Error> {
@@ -58,8 +57,8 @@ async fn join(context: &Context, agent: Agent) -> Result<Instance<Agent>, tender
 
 async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
     let join = |agent| join(&context, agent);
-    let site = site(&context.config);
-    let agents = agents(&context.config, names, &site)?;
+    let workshop = Workshop::new(&context.config);
+    let agents = agents(&context.config, names, &workshop)?;
     let mut serving = JoinSet::new();
     for instance in try_join_all(agents.into_iter().map(join)).await? {
         serving.spawn(instance.serve(context.shutdown.clone().cancelled_owned()));
@@ -70,32 +69,21 @@ async fn operate(context: Context, names: &[String]) -> Result<(), Failure> {
         ended??;
     }
     // Remote agents are still being told to stop what was handed back.
-    site.remote_work.close();
-    site.remote_work.wait().await;
+    workshop.remote_work.close();
+    workshop.remote_work.wait().await;
     context.shutdown.cancelled().await;
     Ok(())
 }
 
 /// Finds what would keep [`run`] from starting, such as a key that is not set.
 pub fn check(config: &Config, names: &[String]) -> Result<(), Failure> {
-    agents(config, names, &site(config)).map(drop)
-}
-
-fn site(config: &Config) -> Arc<command::Site> {
-    let runner = Runner::new(config);
-    Arc::new(command::Site {
-        home: config.folder.clone(),
-        delegation: delegation::Delegation::default(),
-        workspaces: Workspaces::new(config, runner.clone()),
-        runner,
-        remote_work: TaskTracker::new(),
-    })
+    agents(config, names, &Workshop::new(config)).map(drop)
 }
 
 fn agents(
     config: &Config,
     names: &[String],
-    site: &Arc<command::Site>,
+    workshop: &Arc<Workshop>,
 ) -> Result<Vec<Agent>, Failure> {
     let known: Vec<_> = config.agents.iter().map(|it| it.name.as_str()).collect();
     if let Some(name) = names.iter().find(|name| !known.contains(&name.as_str())) {
@@ -107,7 +95,7 @@ fn agents(
     let is_chosen = |agent: &&AgentConfig| names.is_empty() || names.contains(&agent.name);
     let build = |agent: &AgentConfig| {
         let named = |problem| Failure::bad_input(format!("agent {:?}: {problem}", agent.name));
-        Agent::new(agent.clone(), &config.connectors, site).map_err(named)
+        Agent::new(agent.clone(), &config.connectors, workshop).map_err(named)
     };
     config.agents.iter().filter(is_chosen).map(build).collect()
 }

@@ -1,4 +1,4 @@
-//! `/healthz`, `/readyz`, `/metrics` and what services mount beside them, and a client for plain HTTP chores.
+//! `/healthz`, `/readyz`, `/metrics` and what services mount beside them.
 
 use std::io;
 use std::net::SocketAddr;
@@ -13,41 +13,10 @@ use prometheus_client::metrics::gauge::Gauge;
 use tokio::net::TcpListener;
 use tower::ServiceExt;
 
-pub use tenderbus_llm::client_builder as client;
-
-use crate::{Connection, Context};
+use super::bearer;
+use crate::Context;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-
-/// The arguments of a service that people reach over HTTP.
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct Listener {
-    /// The operator's key [default: the api_key of DIR/connection.json]
-    #[arg(
-        long,
-        value_name = "KEY",
-        env = "TENDERBUS_API_KEY",
-        hide_env_values = true
-    )]
-    api_key: Option<String>,
-}
-
-impl Listener {
-    /// Gives the site its operator's key and, unless `--http` has named one, a port on loopback.
-    pub async fn open(self, context: &Context) -> io::Result<()> {
-        let key = match self.api_key {
-            Some(key) => key,
-            None => (Connection::read(&context.data_dir)?.unwrap_or_default()).api_key,
-        };
-        // No token matches an empty key, so with none `/metrics` stays shut.
-        context.site.guard(&key);
-        if context.site.url().is_none() {
-            Endpoints::serve("127.0.0.1:0", None).await?.attach(context);
-        }
-        Ok(())
-    }
-}
 
 /// Serves a process's health and metrics until the process ends.
 #[derive(Clone)]
@@ -109,13 +78,6 @@ impl Endpoints {
             None => self.api_key.is_none(),
         }
     }
-}
-
-/// The token in an `Authorization: Bearer` header.
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
-    let value = headers.get(header::AUTHORIZATION)?.to_str().ok()?;
-    let (scheme, token) = value.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 async fn mounted(State(endpoints): State<Endpoints>, request: Request) -> Response {
