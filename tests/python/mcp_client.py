@@ -1,6 +1,7 @@
 """Drives `tenderbus mcp` with the official client. Usage: mcp_client.py TENDERBUS SCENARIO."""
 
 import asyncio
+import json
 import os
 import sys
 from pathlib import Path
@@ -101,6 +102,10 @@ async def guards() -> None:
         await refused(client, "touch", "submit", prompt="x", check={"run": "touch"})
         await refused(client, "is not", "submit", prompt="x", max_cost=-1)
         await refused(client, "wallet", "run_plan", plan=PLAN + "  pay savings")
+        step = {"name": "a", "domain": "paid", "amount": 0.02, "title": "A"}
+        for term in ({"max_cost": 0.01}, {"deadline": "1m"}):
+            plan = json.dumps({"plan": "P", "budget": 0.02, "steps": [step], **term})
+            await refused(client, "takes no terms", "run_plan", plan=plan)
         await refused(client, "plan:4", "run_plan", plan=PLAN + "third = ?")
         await refused(client, "budget", "run_plan", plan=PLAN.replace("0.0", "1."))
         await refused(

@@ -22,6 +22,8 @@ def answer(job: Job) -> str:
     match job.prompt.split()[0]:
         case "raise":
             raise KeyError("no such thing")
+        case "exit":
+            sys.exit(3)
         case "flaky" if job.attempt == 1:
             raise tenderbus.TryAgain("not yet")
         case "files":

@@ -29,5 +29,5 @@ pub use process::{Finished, Process, Signal, is_alive, signal};
 pub use provider::{Provider, Reply, Request};
 pub use sandbox::{Sandbox, echo_tasks, free_port};
 pub use stack::{IMAGE, Stack, docker};
-pub use tasks::{ECHO, assert_mentions, attempts, shell_agent};
+pub use tasks::{ECHO, UNHURRIED, assert_mentions, attempts, shell_agent};
 pub use waiting::{PATIENCE, eventually, in_time, until};

@@ -65,6 +65,9 @@ impl Sandbox {
 /// A config with one agent that echoes, in every domain.
 pub const ECHO: &str = "[[agent]]\nname = 'echo'\ndomains = ['*']\necho = true\nslots = 16\n";
 
+/// A `[market]` table under which no award or lease lapses because the machine is slow.
+pub const UNHURRIED: &str = "[market]\nbid_window = '10m'\naccept_window = '10m'\nlease = '10m'\n";
+
 /// An `[[agent]]` table for a shell script that serves every domain, with `more` lines.
 pub fn shell_agent(name: &str, script: &str, more: &str) -> String {
     let command = format!("command = ['sh', '-c', '''{script} ''']");

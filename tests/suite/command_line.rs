@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use tenderbus_tests::{Process, Sandbox, eventually, until};
+use tenderbus_tests::{Process, Sandbox, UNHURRIED, eventually, until};
 
 pub const ECHO: &str = "[[agent]]\nname = 'echo'\ndomains = ['*']\necho = true\nslots = 64\n";
 
@@ -214,7 +214,9 @@ async fn a_misspelt_domain_fails_with_the_nearest() {
 
 #[tokio::test]
 async fn prompts_and_results_arrive_intact_up_to_32_mib() {
-    let sandbox = Sandbox::new("[[agent]]\nname = 'cat'\ndomains = ['*']\ncommand = ['cat']\n");
+    let sandbox = Sandbox::new(&format!(
+        "[[agent]]\nname = 'cat'\ndomains = ['*']\ncommand = ['cat']\n{UNHURRIED}"
+    ));
     let text =
         |size: usize| String::from_iter((0..size / 8).map(|n| format!("{:06x}é", n % 999_983)));
     let prompts = [text(3_000_000), text(32 << 20)];

@@ -105,6 +105,22 @@ async fn no_page_stream_or_form_answers_without_sign_in() {
 }
 
 #[tokio::test]
+async fn the_cookie_is_secure_only_behind_https() {
+    let (_sandbox, _up, api) = market(RIVALS).await;
+    let over_tls = api.url.replace("http:", "https:");
+    for (name, value, is_secure) in [
+        ("x-forwarded-proto", "https", true),
+        ("origin", over_tls.as_str(), true),
+        ("origin", api.url.as_str(), false),
+    ] {
+        let form = with_form(bare(&api, Method::POST, "/sign-in"), &[("key", &api.key)]);
+        let answer = Answer::to(form.header(name, value)).await.is(303);
+        let cookie = answer.header("set-cookie");
+        assert_eq!(cookie.ends_with("; Secure"), is_secure, "{name}: {value}");
+    }
+}
+
+#[tokio::test]
 async fn a_form_needs_its_session_its_origin_and_a_known_host() {
     let config = format!("[dashboard]\nhosts = ['market.test']\n{RIVALS}");
     let (_sandbox, _up, api) = market(&config).await;

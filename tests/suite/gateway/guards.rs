@@ -9,7 +9,8 @@ use tenderbus_bus::{Bus, ConnectOptions, subject};
 use tenderbus_proto::relay_message::Step;
 use tenderbus_proto::{RelayFetch, RelayMessage, RelayReply, Target};
 use tenderbus_tests::{
-    Answer, ECHO, PATIENCE, Provider, Reply, Sandbox, assert_mentions, shell_agent, until,
+    Answer, ECHO, PATIENCE, Provider, Reply, Sandbox, UNHURRIED, assert_mentions, shell_agent,
+    until,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -260,29 +261,28 @@ async fn a_conversation_that_a_server_cuts_goes_to_another_or_is_an_error() {
 async fn a_flood_is_refused_until_there_is_room_again() {
     let provider = Provider::start(|_| Reply::begins("Once").stalling()).await;
     let bounds = "[gateway]\nmax_requests = 8\nmax_request_bytes = 33554432";
-    let market = market(&(provider.agent("m", "slots = 64") + bounds)).await;
-    let open = async |size| {
-        let request = ask(
-            "m",
-            "hi",
-            json!({"stream": true, "padding": "x".repeat(size)}),
-        );
+    let market = market(&(provider.agent("m", "slots = 64") + UNHURRIED + bounds)).await;
+    let open = async |padding: serde_json::Value| {
+        let request = ask("m", "hi", json!({"stream": true, "padding": padding}));
         market.api.posting(CHAT, &request).send().await.unwrap()
     };
-    let large = open(17 << 20).await;
+    // Each value counts as 80 bytes, so this takes nearly all the room and is still quick to relay.
+    let large = open(json!(vec![0; 400_000])).await;
+    assert_eq!(large.status(), 200);
+    let one_more = open("x".repeat(1 << 20).into()).await;
     assert_mentions(
-        &Answer::read(open(17 << 20).await).await.is(429).body,
+        &Answer::read(one_more).await.is(429).body,
         "max_request_bytes",
     );
 
-    let flood = futures::future::join_all((0..40).map(|_| open(0))).await;
+    let flood = futures::future::join_all((0..40).map(|_| open(json!("")))).await;
     let (admitted, mut refused): (Vec<_>, Vec<_>) =
         flood.into_iter().partition(|it| it.status() == 200);
     assert_eq!((admitted.len(), provider.requests().len()), (7, 8));
     let refusal = Answer::read(refused.remove(0)).await.is(429);
     assert_eq!(refusal.header("retry-after"), "1");
     drop((large, admitted));
-    until("room", async || open(0).await.status() == 200).await;
+    until("room", async || open(json!("")).await.status() == 200).await;
 }
 
 #[tokio::test]

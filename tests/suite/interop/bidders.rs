@@ -122,6 +122,26 @@ async fn cancelling_stops_a_python_function_of_either_kind() {
 }
 
 #[tokio::test]
+async fn a_python_function_that_exits_fails_its_own_task_and_no_other() {
+    for kind in ["plain", "async"] {
+        let sandbox = Sandbox::new("");
+        let _up = sandbox.up(&[]).await;
+        let _python = bidder(&sandbox, &[kind]).await;
+        hold(&sandbox, "other").await;
+        let task = json!({"id": "t", "prompt": "exit", "domain": "python"});
+        sandbox.submit_tasks(&[task]).await;
+        let record = sandbox.settled("t").await;
+        assert_eq!(attempts(&record), ["py.1:fail"]);
+        assert_mentions(&record["attempts"][0]["note"], "SystemExit(3)");
+        release(&sandbox, "other");
+        assert_eq!(
+            attempts(&sandbox.settled("other").await),
+            ["py.1:unchecked"]
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_python_bidder_drains_and_hands_back_what_it_cannot_finish() {
     let sandbox = Sandbox::new("");
     let _up = sandbox.up(&[]).await;
