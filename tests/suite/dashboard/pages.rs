@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use tenderbus_tests::{ECHO, echo_tasks, shell_agent};
+use tenderbus_tests::{ECHO, Provider, Reply, echo_tasks, shell_agent};
 
 use super::{AWAIT_GO, RIVALS, after, market, page_with, send};
 

@@ -260,8 +260,10 @@ async fn a_conversation_that_a_server_cuts_goes_to_another_or_is_an_error() {
 #[tokio::test]
 async fn a_flood_is_refused_until_there_is_room_again() {
     let provider = Provider::start(|_| Reply::begins("Once").stalling()).await;
+    // A request otherwise gives up after 2 s on an agent whose heartbeat or bid is late.
+    let patience = format!("{UNHURRIED}max_wait = '10m'\n");
     let bounds = "[gateway]\nmax_requests = 8\nmax_request_bytes = 33554432";
-    let market = market(&(provider.agent("m", "slots = 64") + UNHURRIED + bounds)).await;
+    let market = market(&(provider.agent("m", "slots = 64") + &patience + bounds)).await;
     let open = async |padding: serde_json::Value| {
         let request = ask("m", "hi", json!({"stream": true, "padding": padding}));
         market.api.posting(CHAT, &request).send().await.unwrap()

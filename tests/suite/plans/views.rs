@@ -1,4 +1,4 @@
-//! `plan check` and `plan show`.
+//! `plan check`, `plan show` and `--dry-run`.
 
 use tenderbus_tests::{Process, python, repository};
 
