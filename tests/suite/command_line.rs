@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
-use tenderbus_tests::{Process, Sandbox, eventually, until};
+use tenderbus_tests::{Process, Sandbox, UNHURRIED, eventually, until};
 
 pub const ECHO: &str = "[[agent]]\nname = 'echo'\ndomains = ['*']\necho = true\nslots = 64\n";
 
@@ -214,7 +214,9 @@ async fn a_misspelt_domain_fails_with_the_nearest() {
 
 #[tokio::test]
 async fn prompts_and_results_arrive_intact_up_to_32_mib() {
-    let sandbox = Sandbox::new("[[agent]]\nname = 'cat'\ndomains = ['*']\ncommand = ['cat']\n");
+    let sandbox = Sandbox::new(&format!(
+        "[[agent]]\nname = 'cat'\ndomains = ['*']\ncommand = ['cat']\n{UNHURRIED}"
+    ));
     let text =
         |size: usize| String::from_iter((0..size / 8).map(|n| format!("{:06x}é", n % 999_983)));
     let prompts = [text(3_000_000), text(32 << 20)];
@@ -324,6 +326,41 @@ async fn up_serves_the_other_commands() {
 
     up.terminate().await.exited(0);
     assert!(!sandbox.data().join("connection.json").exists());
+}
+
+#[tokio::test]
+async fn up_on_another_broker_takes_back_only_its_own_connection_file() {
+    let (elsewhere, sandbox) = (Sandbox::empty(), Sandbox::new(ECHO));
+    let broker = elsewhere.broker().await;
+    let url = broker.connection().nats_url;
+    let file = || sandbox.read(".tenderbus/connection.json");
+    let up = sandbox.up(&["--nats", &url]).await;
+    up.terminate().await.exited(0);
+    assert_eq!(file(), "");
+
+    let mut theirs = broker.connection();
+    theirs.external = true;
+    theirs.write(&sandbox.data()).unwrap();
+    let before = file();
+    let other_login = elsewhere.tenderbus(&["access", "add", "solicitor"]).await;
+    let other_login = other_login.exited(0).stdout;
+    for flags in [
+        ["--nats", other_login.trim(), "--http", "127.0.0.1:0"],
+        ["--nats", &url, "--http", "no port"],
+    ] {
+        sandbox
+            .tenderbus(&[&["up"][..], &flags].concat())
+            .await
+            .exited(2);
+        assert_eq!(file(), before);
+    }
+
+    let up = sandbox.spawn("tenderbus", &["up", "--nats", &url]);
+    up.logs("The market is up").await;
+    let api = sandbox.api().await.with_key(&theirs.api_key);
+    api.get("/v1/agents").await.is(200);
+    up.terminate().await.exited(0);
+    assert_eq!(file(), before);
 }
 
 #[tokio::test]

@@ -52,6 +52,22 @@ async fn each_attempt_starts_afresh_and_only_a_real_fix_passes() {
 }
 
 #[tokio::test]
+async fn the_users_own_ignore_and_attributes_files_do_not_shape_a_diff() {
+    let script = "echo fixed > code; echo kept > notes";
+    let sandbox = with_project(&shell_agent("a", script, "")).await;
+    sandbox.write("home/git/ignore", "notes\n");
+    sandbox.write("home/git/attributes", "* -diff\n");
+    let home = sandbox.path("home");
+    let variables = [("XDG_CONFIG_HOME", home.to_str().unwrap())];
+    let records = sandbox
+        .run_with(&[task()], &variables)
+        .await
+        .exited(0)
+        .json();
+    assert_mentions(&records[0]["diff"], "+kept");
+}
+
+#[tokio::test]
 async fn a_reviewer_with_a_clone_of_its_own_checks_the_edits() {
     let sandbox = with_project(&shell_agent("a", "echo fixed > code", "")).await;
     let _market = sandbox.up(&["--without", "reviewer"]).await;
@@ -101,10 +117,22 @@ async fn a_repository_that_cannot_be_fetched_holds_up_no_other_task() {
 
 #[tokio::test]
 async fn git_takes_nothing_from_the_data_folder() {
-    let sandbox = Sandbox::new(tenderbus_tests::ECHO);
-    let _up = sandbox.up(&[]).await;
-    let added = shell(&sandbox, "git init -q && git add -A && git ls-files").await;
-    assert_eq!(added, "tenderbus.toml\n");
+    for (own_entries, expected) in [
+        (None, "tenderbus.toml\n"),
+        (Some("*.log"), ".tenderbus/.gitignore\ntenderbus.toml\n"),
+    ] {
+        let sandbox = Sandbox::new(tenderbus_tests::ECHO);
+        if let Some(entries) = own_entries {
+            sandbox.write(".tenderbus/.gitignore", entries);
+            sandbox.write(".tenderbus/own.log", "");
+        }
+        let _up = sandbox.up(&[]).await;
+        sandbox.tenderbus(&["agents"]).await.exited(0);
+        let added = shell(&sandbox, "git init -q && git add -A && git ls-files").await;
+        assert_eq!(added, expected);
+        let entries = sandbox.read(".tenderbus/.gitignore");
+        assert_eq!(entries.matches("/access/").count(), 1);
+    }
 }
 
 #[tokio::test]

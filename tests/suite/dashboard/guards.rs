@@ -21,12 +21,13 @@ const PAGES: [&str; 13] = [
     "/inbox",
     "/risk",
 ];
-const FORMS: [&str; 8] = [
+const FORMS: [&str; 9] = [
     "/task",
     "/auction",
     "/agents/add",
     "/agents/remove",
     "/plans/draft",
+    "/plans/draft/again",
     "/plans/new",
     "/risk",
     "/sign-out",
@@ -100,6 +101,22 @@ async fn no_page_stream_or_form_answers_without_sign_in() {
     let link = link.lines().next().unwrap();
     for (path, status) in [("/sign-in?ticket=wrong", 401), (link, 303), (link, 401)] {
         Answer::to(bare(&api, Method::GET, path)).await.is(status);
+    }
+}
+
+#[tokio::test]
+async fn the_cookie_is_secure_only_behind_https() {
+    let (_sandbox, _up, api) = market(RIVALS).await;
+    let over_tls = api.url.replace("http:", "https:");
+    for (name, value, is_secure) in [
+        ("x-forwarded-proto", "https", true),
+        ("origin", over_tls.as_str(), true),
+        ("origin", api.url.as_str(), false),
+    ] {
+        let form = with_form(bare(&api, Method::POST, "/sign-in"), &[("key", &api.key)]);
+        let answer = Answer::to(form.header(name, value)).await.is(303);
+        let cookie = answer.header("set-cookie");
+        assert_eq!(cookie.ends_with("; Secure"), is_secure, "{name}: {value}");
     }
 }
 

@@ -1,4 +1,4 @@
-//! `plan check` and `plan show`.
+//! `plan check`, `plan show` and `--dry-run`.
 
 use tenderbus_tests::{Process, python, repository};
 
@@ -52,4 +52,14 @@ async fn bpmn_fits_the_official_schema_and_runs_in_an_independent_engine() {
         "{ran}"
     );
     assert!(place("Risks section") < place("Check the risks"));
+}
+
+#[tokio::test]
+async fn a_dry_run_makes_no_folder_for_its_result() {
+    let sandbox = Sandbox::new(ECHO);
+    sandbox.write("p.plan", format!("{HEADER}a = text $1 \"A\""));
+    run(&sandbox, &["--dry-run", "--out", "new/memo.md"])
+        .await
+        .exited(0);
+    assert!(!sandbox.path("new").exists());
 }

@@ -14,7 +14,7 @@ use tenderbus_service::Failure;
 
 use super::out::OutFile;
 use super::{attachments, default_name};
-use crate::app::App;
+use crate::app::{App, dollars};
 use crate::market::Market;
 use crate::plan;
 use crate::terminal::note;
@@ -59,9 +59,9 @@ pub struct InputArgs {
     /// The most that the whole batch may spend, reruns included
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     budget: Option<Money>,
-    /// Do only the first N rows
-    #[arg(long, value_name = "N")]
-    limit: Option<usize>,
+    /// Do only the first N rows, and write only those to --out
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
     /// Write the results to a .csv, .tsv or .jsonl file, or their patches to a folder; a plan's, to any file
     #[arg(long, value_name = "PATH")]
     pub out: Option<PathBuf>,
@@ -78,11 +78,6 @@ fn assignment(text: &str) -> Result<(String, String), Fault> {
         .split_once('=')
         .map(|(name, value)| (column_name(name), value.to_owned()));
     parts.ok_or_else(|| Fault::new("write FIELD=VALUE, such as max_cost=0.05"))
-}
-
-/// Reads the amount of `--budget`.
-pub fn dollars(text: &str) -> Result<Money, Fault> {
-    Field::plain("budget", text).money()
 }
 
 /// Rows that have been read, and what is to become of them.
@@ -136,6 +131,7 @@ impl InputArgs {
                 batch,
                 redo,
                 budget,
+                trace: traceparent(),
                 ..Submission::default()
             },
             input: self.input,
@@ -235,7 +231,7 @@ impl InputArgs {
             out: None,
             name: "--prompt".into(),
             folder: PathBuf::new(),
-            limit: self.limit.unwrap_or(usize::MAX),
+            limit: self.limit.map_or(usize::MAX, |rows| rows as usize),
         }
     }
 
@@ -297,7 +293,7 @@ impl Input {
             redo: self.redo,
             budget: self.budget,
             wait,
-            trace: std::env::var("TRACEPARENT").unwrap_or_default(),
+            trace: traceparent(),
         })
     }
 
@@ -334,6 +330,11 @@ impl Input {
         };
         self.validate(&catalog).map(|()| self)
     }
+}
+
+/// The trace that this command runs in, or empty.
+fn traceparent() -> String {
+    std::env::var("TRACEPARENT").unwrap_or_default()
 }
 
 /// The file at `path`, or stdin if that is `-`.

@@ -11,7 +11,7 @@ use tenderbus_formats::plan::{PlanFile, TEMPLATES, View};
 use tenderbus_proto::{Money, Target, TaskSpec, cancel};
 use tenderbus_service::Failure;
 
-use crate::app::{App, Outcome};
+use crate::app::{App, Outcome, dollars};
 use crate::market::failure;
 use crate::terminal::{Output, note};
 use crate::{batch, plan};
@@ -54,7 +54,7 @@ pub struct DraftArgs {
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     goal: String,
     /// The most that its steps may cost. Drafting is charged apart, and also capped by this
-    #[arg(long, value_name = "DOLLARS", value_parser = batch::dollars)]
+    #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
     budget: Money,
 }
 
@@ -73,7 +73,7 @@ pub async fn run(app: &App, command: Command) -> Outcome {
         }
         Command::Template { name } => template(app, &name),
         Command::Draft(args) => {
-            plan::on_market(app, async |market, interrupt| {
+            app.on_market(app.config()?, async |market, interrupt| {
                 let (client, id) = (&market.client, format!("draft-{}", uuid::Uuid::new_v4()));
                 let drafting = market.attend(propose(client, &args, &id));
                 let Some(draft) = interrupt.run_until_cancelled(drafting).await else {
@@ -118,13 +118,12 @@ async fn propose(client: &Client, args: &DraftArgs, id: &str) -> Result<PlanFile
         is_split: false,
         served: &served,
     };
-    let (mut task, mut cost, mut error) = (commission.task(), Money::ZERO, String::new());
+    let (mut task, mut cost, mut error) = (commission.first_try(), Money::ZERO, String::new());
     for attempt in 1..=2 {
-        task.terms.get_or_insert_default().max_cost = Some((args.budget - cost).max(Money::ZERO));
         let record = client
             .run(TaskSpec {
                 id: format!("{id}-{attempt}"),
-                ..task
+                ..task.clone()
             })
             .await
             .map_err(failure)?;
@@ -152,8 +151,7 @@ async fn propose(client: &Client, args: &DraftArgs, id: &str) -> Result<PlanFile
         note(format_args!(
             "Draft {attempt} by {planner} is invalid: {error}"
         ));
-        task = commission.second_try(&reply, &error);
-        task.terms.get_or_insert_default().agents = vec![planner.to_owned()];
+        task = commission.second_try(task, &record, &reply, &error);
     }
     let last = error.lines().next().unwrap_or_default();
     Err(Failure::other(format!(

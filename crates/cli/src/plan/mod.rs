@@ -82,32 +82,14 @@ pub fn show(file: &PlanFile, view: View, as_json: bool) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Does `job` on the running market, or else on one that is started for it.
-pub async fn on_market(
-    app: &App,
-    job: impl AsyncFnOnce(&Market, &CancellationToken) -> Outcome,
-) -> Outcome {
-    let interrupt = on_signal()?;
-    let joining = interrupt.run_until_cancelled(Market::join_or_start(app, app.config()?));
-    let Some(market) = joining.await.transpose()? else {
-        return Ok(ExitCode::FAILURE);
-    };
-    let outcome = job(&market, &interrupt).await;
-    interrupt
-        .run_until_cancelled(market.outstay_guests(app))
-        .await;
-    market.leave().await;
-    outcome
-}
-
 impl Job {
     /// `tenderbus run`.
     pub async fn run(self, app: &App) -> Outcome {
-        let folder = self.prepare()?;
+        let folder = self.prepare(app)?;
         if self.is_dry {
             return summarize(app, &self.file);
         }
-        on_market(app, async |market, interrupt| {
+        app.on_market(app.config()?, async |market, interrupt| {
             self.see_through(app, market, folder, true, interrupt).await
         })
         .await
@@ -115,7 +97,7 @@ impl Job {
 
     /// `tenderbus submit`.
     pub async fn submit(self, app: &App, waits: bool) -> Outcome {
-        let folder = self.prepare()?;
+        let folder = self.prepare(app)?;
         if self.is_dry {
             return summarize(app, &self.file);
         }
@@ -124,13 +106,15 @@ impl Job {
     }
 
     /// Finds what is wrong with `--out` and `--input` before anything is spent.
-    fn prepare(&self) -> Result<Option<Folder>, Failure> {
+    fn prepare(&self, app: &App) -> Result<Option<Folder>, Failure> {
         self.out
             .iter()
             .try_for_each(|out| report::check_out(out, &self.path))?;
+        let mut skipped = app.private_paths();
+        skipped.extend(self.out.clone());
         self.input
             .as_deref()
-            .map(|input| folder::read(input, self.out.as_deref()))
+            .map(|input| folder::read(input, &skipped))
             .transpose()
     }
 
