@@ -150,14 +150,9 @@ pub(super) fn price(
         0
     };
     let most = u64::from(profile.max_output_tokens.unwrap_or(default));
-    let affordable = budget.map_or(most, |budget| {
-        let for_output = (budget - tariff.price(size.bound, 0)).max(Money::ZERO);
-        let tokens = i128::from(for_output.nanos()) * 1_000_000;
-        let tokens = tokens.checked_div(tariff.per_million_output.nanos().into());
-        tokens
-            .and_then(|tokens| u64::try_from(tokens).ok())
-            .unwrap_or(most)
-    });
+    let affordable = budget
+        .and_then(|budget| tariff.output_tokens_for(budget - tariff.price(size.bound, 0)))
+        .unwrap_or(most);
     let cap = affordable.max(LEAST_OUTPUT_TOKENS).min(most);
     Price {
         quote: tariff.price(size.tokens, cap.min(EXPECTED_OUTPUT_TOKENS)),
