@@ -71,9 +71,11 @@ impl Market {
             }
             Ending::TryAgain | Ending::ProviderFault | Ending::Unreachable | Ending::Broken => {
                 let pause = self.settings.timing.circuit_pause;
-                // Every account reads the cause, and this kind of note quotes one task's output.
+                // Every account reads the cause. These notes may quote one task's output, or after
+                // their first colon a provider that quotes its prompt.
                 let cause = match ending {
                     Ending::TryAgain => "its attempts keep breaking off; their notes say why",
+                    Ending::ProviderFault => result.note.split(": ").next().unwrap_or_default(),
                     _ => &result.note,
                 };
                 agent

@@ -49,6 +49,30 @@ fn an_agent_follows_its_children_and_not_the_reviews_of_its_task() {
 }
 
 #[test]
+fn an_open_circuit_does_not_repeat_what_a_provider_said_of_a_task() {
+    let mut world = World::new(100);
+    let numbers = ["a", "b", "c"].map(|id| world.submit(OWNER, "", task(id, DAY)));
+    world.step();
+    let fault = |number| WorkResult {
+        ticket: world.task(number).ticket(),
+        ending: Ending::ProviderFault.into(),
+        note: "the provider failed (HTTP 500): cannot read the secret prompt".into(),
+        ..WorkResult::default()
+    };
+    let report = Report {
+        instance: "i".into(),
+        results: numbers.map(fault).into(),
+        ..Report::default()
+    };
+    world.market.on_report("w", report, world.now);
+    let shown = &world.market.overview("other").agents[0].fault;
+    assert!(
+        shown.contains("HTTP 500") && !shown.contains("secret"),
+        "{shown}"
+    );
+}
+
+#[test]
 fn an_agent_finds_its_child_and_is_told_of_no_batch() {
     let mut world = World::new(100);
     let parent = world.submit(OWNER, "secret", task("row", DAY));
