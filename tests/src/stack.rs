@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::{Process, Sandbox, binary, free_port, repository, until};
+use crate::{Api, Process, Sandbox, binary, free_port, repository, until};
 
 /// The image that `make test-image` builds.
 pub const IMAGE: (&str, &str) = ("tenderbus", "test");
+
+const DASHBOARD_PORT: &str = "TENDERBUS_DASHBOARD_PORT";
 
 /// A running stack. Dropping it removes its containers and volumes.
 pub struct Stack {
@@ -48,7 +50,7 @@ impl Stack {
             ("TENDERBUS_DATA", host.data().display().to_string()),
             ("TENDERBUS_PORT", port.to_string()),
             ("TENDERBUS_API_PORT", free_port().to_string()),
-            ("TENDERBUS_DASHBOARD_PORT", free_port().to_string()),
+            (DASHBOARD_PORT, free_port().to_string()),
             ("TENDERBUS_PORT_2", free_port().to_string()),
             ("TENDERBUS_PORT_3", free_port().to_string()),
         ];
@@ -69,6 +71,13 @@ impl Stack {
             project,
             settings,
         }
+    }
+
+    /// The dashboard, on the port that the stack publishes, with the operator's key.
+    pub async fn dashboard(&self) -> Api {
+        let port = self.settings.iter().find(|it| it.0 == DASHBOARD_PORT);
+        let url = format!("http://127.0.0.1:{}", port.unwrap().1);
+        Api::new(url, self.host.api().await.key)
     }
 
     /// Runs `scripts/compose`, and returns what it prints.

@@ -1,8 +1,9 @@
 //! The single-node stack, as `make up` starts it.
 
-use tenderbus_tests::{History, Stack, docker, echo_tasks, repository};
+use tenderbus_tests::{History, Stack, docker, echo_tasks, repository, until};
 
 use super::{done, totals};
+use crate::dashboard::{page_with, send};
 
 #[tokio::test]
 #[ignore = "needs Docker: make test-docker"]
@@ -63,6 +64,24 @@ async fn the_stack_does_tasks_from_the_host_and_keeps_them_through_down() {
         .exited(0)
         .json();
     assert_eq!(record[0]["verified"], true);
+    an_agent_is_added_on_the_dashboard(&stack).await;
+}
+
+async fn an_agent_is_added_on_the_dashboard(stack: &Stack) {
+    let pages = stack.dashboard().await;
+    page_with(&pages, "/task?id=product", "verified").await;
+    let fields = [
+        ("name", "newcomer"),
+        ("domains", "rare"),
+        ("model", "m"),
+        ("url", "http://127.0.0.1:9/v1"),
+    ];
+    send(&pages, "/agents/add", &fields).await.is(200);
+    until("the added agent is online", async || {
+        let agents = stack.host.tenderbus(&["agents", "--json"]).await.json();
+        (agents.iter()).any(|it| it["name"] == "newcomer" && it["instances"] == 1)
+    })
+    .await;
 }
 
 #[tokio::test]

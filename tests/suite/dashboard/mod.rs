@@ -25,7 +25,7 @@ async fn market(config: &str) -> (Sandbox, Process, Api) {
 }
 
 /// Sends a form with the key.
-async fn send(api: &Api, path: &str, fields: &[(&str, &str)]) -> Answer {
+pub async fn send(api: &Api, path: &str, fields: &[(&str, &str)]) -> Answer {
     Answer::to(with_form(api.request(Method::POST, path), fields)).await
 }
 
@@ -37,7 +37,7 @@ fn with_form(request: reqwest::RequestBuilder, fields: &[(&str, &str)]) -> reqwe
 }
 
 /// A page, once it holds this text.
-async fn page_with(api: &Api, path: &str, text: &str) -> String {
+pub async fn page_with(api: &Api, path: &str, text: &str) -> String {
     let read = async || Some(api.get(path).await.text).filter(|page| page.contains(text));
     eventually(&format!("{text:?} on {path}"), read).await
 }

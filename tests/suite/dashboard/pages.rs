@@ -30,6 +30,8 @@ async fn paging_shows_each_task_once_and_a_search_reaches_the_oldest() {
     assert_eq!((all.len(), BTreeSet::from_iter(&all).len()), (121, 121));
     assert_eq!(ids("/tasks?q=needle").await, ["oldest"]);
     assert_eq!(ids("/tasks?q=t12").await[0], "t12");
+    api.get("/task?id=t12").await.is(200);
+    api.get("/task?id=t12&batch=other").await.is(404);
     assert_eq!(
         ids("/tasks?batch=tasks.jsonl&state=done&kind=task")
             .await

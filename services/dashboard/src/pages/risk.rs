@@ -35,8 +35,7 @@ pub async fn show(viewer: Viewer, _: Nothing) -> Result<Page> {
     let tables: Vec<DecisionTable> = serde_json::from_str(&overview.tables)
         .map_err(|error| Error::new(StatusCode::BAD_GATEWAY, error))?;
     let standings = viewer.account.standings().await.unwrap_or_default();
-    let purpose = "Money is set aside before work starts, and is released by the tables below. \
-                   They are the very tables that the market runs.";
+    let purpose = "Money is set aside before work starts, and is released by the very tables that you see below.";
     let body = html! {
         (parts::heading("Risk", purpose, html! {}))
         section.card.flush #wallets {
@@ -142,7 +141,11 @@ fn decisions(table: &DecisionTable) -> Markup {
     let content = html! {
         thead { tr { @for column in table.columns() { th { (column.replace('_', " ")) } } } }
         tbody { @for (place, row) in table.rows.iter().enumerate() {
-            tr id={ (table.table) "-" (place + 1) } { @for (column, value) in row { td { (cell(column, value)) } } }
+            tr id={ (table.table) "-" (place + 1) } {
+                @for (column, value) in row {
+                    td.any[value == "-"] data-name=(column.replace('_', " ")) { (cell(column, value)) }
+                }
+            }
         } }
     };
     html! {
@@ -187,9 +190,13 @@ fn earnings(overview: &Overview, standings: &Standings) -> Markup {
         tbody { @for name in &names { (row(name)) } }
     };
     html! {
-        section.card.flush hidden[names.is_empty()] {
+        section.card.flush {
             header { div { h2 { "Agents' credit" } small { "From 300 to 1,099, by verified passes." } } }
-            (parts::table("Agents' credit", content))
+            @if names.is_empty() {
+                (parts::empty("No agents yet", html! { "An agent's credit sets its ceiling." }))
+            } @else {
+                (parts::table("Agents' credit", content))
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::extract::Query;
 use maud::{Markup, html};
 use serde::Deserialize;
+use tenderbus_client::Error::Refused;
 use tenderbus_core::domain;
 use tenderbus_formats::overview::agent_state;
 use tenderbus_proto::{Attempt, Check, ReviewNote, State, Target, Task, TaskKind, Verdict};
@@ -37,8 +38,14 @@ pub struct Asked {
 
 impl Asked {
     async fn find(&self, viewer: &Viewer) -> Result<Task> {
-        let target = Target::in_batch(&self.id, &self.batch);
-        Ok(viewer.client().task(target).await?)
+        let client = viewer.client();
+        match client.task(Target::in_batch(&self.id, &self.batch)).await {
+            // As at the command line, an id that only one batch has needs no batch.
+            Err(absent @ Refused(_)) if self.batch.is_empty() => {
+                Ok(client.task(Target::id(&self.id)).await.or(Err(absent))?)
+            }
+            found => Ok(found?),
+        }
     }
 }
 
