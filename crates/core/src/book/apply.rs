@@ -88,12 +88,7 @@ impl Book {
             Change::IntakeRead(sequence) => self.intake_read = sequence,
             Change::Funded(deposit) => self.ledger.fund(&name.account, &deposit),
             Change::Renewed(wallet) => self.ledger.replace(*wallet),
-            Change::Budgeted(budget) => {
-                let batch = self.index.intern(&name.account, &name.batch);
-                if let Some(batch) = self.index.batch_mut(batch) {
-                    batch.budget = Some(budget);
-                }
-            }
+            Change::Budgeted(budget) => self.index.set_budget(&name.account, &name.batch, budget),
             Change::Trimmed(entry) => self.index.trim(entry),
             Change::EpochBegan(_) => {}
         }

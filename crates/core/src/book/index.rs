@@ -197,7 +197,7 @@ impl Index {
         }
     }
 
-    pub(super) fn intern(&mut self, account: &str, name: &str) -> BatchId {
+    fn intern(&mut self, account: &str, name: &str) -> BatchId {
         self.batch_id(account, name).unwrap_or_else(|| {
             let (account, name) = (account.to_owned(), name.to_owned());
             self.push_batch(Batch {
@@ -224,7 +224,14 @@ impl Index {
         self.batches.get(id.0 as usize)
     }
 
-    pub(super) fn batch_mut(&mut self, id: BatchId) -> Option<&mut Batch> {
+    pub(super) fn set_budget(&mut self, account: &str, name: &str, budget: Money) {
+        let id = self.intern(account, name);
+        if let Some(batch) = self.batch_mut(id) {
+            batch.budget = Some(budget);
+        }
+    }
+
+    fn batch_mut(&mut self, id: BatchId) -> Option<&mut Batch> {
         self.batches.get_mut(id.0 as usize)
     }
 

@@ -80,8 +80,13 @@ impl MarketConfig {
             "drain_grace" => self.drain_grace = field.span()?,
             _ => {
                 terms::set(&mut self.defaults, field)?;
-                // The earlier terms have passed, so any fault is this one's.
-                admission::validate_limits(&self.defaults)
+                // The earlier terms have passed, so any fault is this one's. The limit on a
+                // deadline keeps one account from parking work, and does not bind the operator.
+                let timeless = Terms {
+                    deadline: None,
+                    ..self.defaults.clone()
+                };
+                admission::validate_limits(&timeless)
                     .map_err(|why| field.fault(format_args!("is past a limit: {why}")))?;
             }
         }

@@ -128,7 +128,6 @@ fn errors_name_the_line_the_value_and_the_way_out() {
 fn the_markets_defaults_keep_to_the_limits_of_a_task() {
     let long_role = format!("role = '{}'", "r".repeat(65));
     for (line, expected) in [
-        ("deadline = '9000h'", "at most 366 days"),
         ("weights = { alpha = 1e10 }", "from 0 to 1,000,000,000"),
         (long_role.as_str(), "the limit is 64"),
     ] {
