@@ -163,6 +163,19 @@ impl<M: Reading> Entries<M> {
     }
 }
 
+/// Puts entries into the form in which one writer stores them.
+pub struct Sealer(WriterId);
+
+/// An entry as it is stored.
+pub struct Sealed(Bytes);
+
+impl Sealer {
+    /// Compresses an entry, and marks it as its writer's.
+    pub fn seal(&self, entry: &PackedEntry) -> Sealed {
+        Sealed(encode(self.0, entry))
+    }
+}
+
 /// Appends to a journal, one entry at a time, for as long as nobody else does.
 pub struct JournalWriter {
     journal: Journal,
@@ -174,9 +187,19 @@ impl JournalWriter {
     /// Makes an entry durable, exactly once, and returns its number. It keeps trying while the
     /// broker is away. If the future is dropped, the entry may or may not have landed.
     pub async fn append(&mut self, entry: &PackedEntry) -> Result<u64, AppendError> {
+        self.append_sealed(&self.sealer().seal(entry)).await
+    }
+
+    /// What makes entries ready for this writer, even while it appends.
+    pub fn sealer(&self) -> Sealer {
+        Sealer(self.id)
+    }
+
+    /// Like [`Self::append`], for an entry from this writer's sealer.
+    pub async fn append_sealed(&mut self, entry: &Sealed) -> Result<u64, AppendError> {
         let Journal { stream, subject } = &self.journal;
         let stored = stream
-            .put_after(subject, self.last, encode(self.id, entry))
+            .put_after(subject, self.last, entry.0.clone())
             .await?;
         self.last = stored.ok_or(AppendError::Deposed)?;
         Ok(self.last)

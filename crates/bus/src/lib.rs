@@ -31,7 +31,7 @@ pub use connect::{ConnectOptions, Tls};
 pub use error::{AppendError, ConnectError, Error, StorageError};
 pub use inbox::{Inbox, Received, ReplyTo};
 pub use intake::{Intake, IntakeReader, Posted};
-pub use journal::{Entries, Journal, JournalWriter, Reading};
+pub use journal::{Entries, Journal, JournalWriter, Reading, Sealed, Sealer};
 pub use lease::Lease;
 pub use shelf::{Bounds, Shelf};
 pub use snapshots::{Snapshot, Snapshots};

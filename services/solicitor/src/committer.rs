@@ -6,9 +6,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenderbus_bus::{AppendError, JournalWriter, Storage};
-use tenderbus_core::market::Market;
-use tenderbus_proto::{PackedEntry, Timestamp};
+use tenderbus_bus::{AppendError, JournalWriter, Sealed, Storage};
+use tenderbus_proto::{PackedEntry, Task, Timestamp};
 use tenderbus_service::trace;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
@@ -60,7 +59,7 @@ impl Committer {
                 sleep(PAUSE).await;
                 continue;
             }
-            self.await_checks().await;
+            self.check_a_few().await;
             let next_step = self.commit(false).await?;
             tokio::select! {
                 biased;
@@ -75,15 +74,21 @@ impl Committer {
         Ok(())
     }
 
-    /// Lets a few quick checks come back, so that a result and its verdict share one sync.
-    async fn await_checks(&self) {
-        let mut patience = pin!(sleep(CHECKING_TIME));
-        while self.shard.peek(Market::expects_findings).await {
-            tokio::select! {
-                () = self.shard.stirred.notified() => {}
-                () = &mut patience => return,
+    /// Has the few quick checks that are waiting done first, so that a result and its verdict share one sync.
+    async fn check_a_few(&self) {
+        let checks = self.shard.state.lock().await.market.take_quick_checks(1);
+        let Some(last) = checks.last().map(Task::ticket) else {
+            return;
+        };
+        Post::of_checks(self.shard.number, checks)
+            .send(&self.shard.bus)
+            .await;
+        let checked = async {
+            while self.shard.peek(|market| market.awaits_finding(last)).await {
+                self.shard.stirred.notified().await;
             }
-        }
+        };
+        let _ = timeout(CHECKING_TIME, checked).await;
     }
 
     /// Takes one step of the market through to the bus, and returns when the next is due.
@@ -103,7 +108,7 @@ impl Committer {
 
         let (entries, plans) = (mem::take(&mut outbox.entries), mem::take(&mut outbox.plans));
         let (counts, shard) = (mem::take(&mut outbox.counts), self.shard.number);
-        // The messages are encoded while the broker syncs, once the first append is on its way.
+        // The messages are encoded during the sync, once the first append is on its way.
         let encoding = async {
             yield_now().await;
             Ok(Post::of(shard, outbox))
@@ -118,14 +123,24 @@ impl Committer {
         self.plans.conduct(&self.shard, plans);
         post.send(&self.shard.bus).await;
         if let Some(snapshot) = snapshot {
-            self.snapshotter.save(snapshot, is_last);
+            self.snapshotter.save(snapshot);
         }
         Ok(next_step)
     }
 
     async fn append_all(&mut self, entries: Vec<(u64, PackedEntry)>) -> Result<(), AppendError> {
-        for (sequence, entry) in entries {
-            self.append(sequence, &entry).await?;
+        let sealer = self.writer.sealer();
+        let mut entries = entries
+            .into_iter()
+            .map(|(sequence, entry)| (sequence, sealer.seal(&entry), entry));
+        let mut next = entries.next();
+        while let Some((sequence, sealed, entry)) = next {
+            // The next entry is compressed while this one is on its way.
+            let sealing = async {
+                yield_now().await;
+                Ok(entries.next())
+            };
+            ((), next) = tokio::try_join!(self.append(sequence, &sealed), sealing)?;
             trace::endings(&entry);
             self.plans
                 .tell(&self.shard.archive.remember(sequence, entry));
@@ -134,10 +149,10 @@ impl Committer {
     }
 
     /// Appends an entry, waiting for room if the broker has none. Callers are refused meanwhile.
-    async fn append(&mut self, sequence: u64, entry: &PackedEntry) -> Result<(), AppendError> {
+    async fn append(&mut self, sequence: u64, entry: &Sealed) -> Result<(), AppendError> {
         loop {
             let started = Instant::now();
-            let mut appending = pin!(self.writer.append(entry));
+            let mut appending = pin!(self.writer.append_sealed(entry));
             let appended = match timeout(SILENCE, &mut appending).await {
                 Ok(appended) => appended,
                 Err(_) => {

@@ -11,6 +11,8 @@ use crate::shard::Shard;
 
 /// The most messages that are handled under one hold of the lock.
 const AT_ONCE: usize = 256;
+/// So many quick checks take as long as a sync, so they go out at once and no commit waits for them.
+const MANY_CHECKS: usize = 64;
 
 /// Subscribes, and returns the job of listening.
 pub async fn subscribe(
@@ -71,7 +73,7 @@ async fn relay<M: Message + Default>(
         let all: Vec<_> = std::iter::once(first).chain(queued).collect();
         let feeding = shard.feed(|market, now| {
             all.into_iter().for_each(|one| handle(market, one, now));
-            market.take_quick_checks()
+            market.take_quick_checks(MANY_CHECKS)
         });
         let post = Post::of_checks(shard.number, feeding.await);
         post.send(&shard.bus).await;

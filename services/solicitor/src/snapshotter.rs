@@ -10,6 +10,7 @@ use tenderbus_core::book::{Book, Snapshotting};
 use tenderbus_core::market::Market;
 use tenderbus_proto::{Message, PackedEntry};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::shard::Shard;
@@ -18,9 +19,9 @@ use crate::shard::Shard;
 const ENTRY_COST: u64 = 16;
 /// An unfinished task takes this many times the room of a finished one in a snapshot, or more.
 const LIVE_COST: u64 = 6;
-/// Replay that is not worth a snapshot, in events: about half a second while running, and what
+/// Replay that is not worth a snapshot, in events: under a second while running, and what
 /// a command would not notice when shutting down.
-const CHEAP_REPLAY: u64 = 500_000;
+const CHEAP_REPLAY: u64 = 1_000_000;
 const CHEAP_REPLAY_AT_EXIT: u64 = 20_000;
 /// After each part, the disk and the cores are left alone for this many times as long as it took.
 const REST_FACTOR: u32 = 3;
@@ -39,7 +40,10 @@ pub struct Snapshotter {
     unsaved: u64,
     /// What that snapshot spares, once it is stored.
     spared: u64,
-    saving: Option<AbortOnDropHandle<()>>,
+    /// Cancelled to have it stored with no more rests.
+    leisure: CancellationToken,
+    /// Tells whether it was stored.
+    saving: Option<AbortOnDropHandle<bool>>,
 }
 
 impl Snapshotter {
@@ -49,12 +53,17 @@ impl Snapshotter {
             snapshots,
             unsaved,
             spared: 0,
+            leisure: CancellationToken::new(),
             saving: None,
         }
     }
 
     pub fn count(&mut self, entry: &PackedEntry) {
         self.unsaved += replay_cost(entry.events().into());
+        // A market that outruns its snapshots would be slow to start again.
+        if self.unsaved > CHEAP_REPLAY / 2 {
+            self.leisure.cancel();
+        }
     }
 
     /// Makes a snapshot due, whatever it costs.
@@ -78,10 +87,10 @@ impl Snapshotter {
     }
 
     /// Stores a snapshot in the background. Its entries must be durable by now.
-    pub fn save(&mut self, snapshot: Snapshotting, is_last: bool) {
-        let rest_factor = if is_last { 0 } else { REST_FACTOR };
+    pub fn save(&mut self, snapshot: Snapshotting) {
+        self.leisure = CancellationToken::new();
         let (shard, snapshots) = (self.shard.clone(), self.snapshots.clone());
-        let saving = tokio::spawn(store(shard, snapshots, snapshot, rest_factor));
+        let saving = tokio::spawn(store(shard, snapshots, snapshot, self.leisure.clone()));
         self.saving = Some(AbortOnDropHandle::new(saving));
     }
 
@@ -89,31 +98,38 @@ impl Snapshotter {
     pub async fn abandon(&mut self) {
         if let Some(saving) = self.saving.take() {
             saving.abort();
-            if saving.await.is_err() {
+            if !saving.await.unwrap_or(false) {
                 self.unsaved += self.spared;
             }
         }
     }
 
     pub async fn finish(&mut self) {
+        self.leisure.cancel();
         if let Some(saving) = self.saving.take() {
             let _ = saving.await;
         }
     }
 }
 
-async fn store(shard: Arc<Shard>, snapshots: Snapshots, snapshot: Snapshotting, rest_factor: u32) {
-    let (shard, through) = (&shard, snapshot.through());
+async fn store(
+    shard: Arc<Shard>,
+    snapshots: Snapshots,
+    snapshot: Snapshotting,
+    leisure: CancellationToken,
+) -> bool {
+    let (shard, leisure, through) = (&shard, &leisure, snapshot.through());
     let next = |(mut rest, began): (Snapshotting, Instant)| async move {
-        if rest_factor > 0 {
-            sleep(began.elapsed().min(LONGEST_PART) * rest_factor).await;
-        }
+        let pause = began.elapsed().min(LONGEST_PART) * REST_FACTOR;
+        leisure.run_until_cancelled(sleep(pause)).await;
         let began = Instant::now();
         let part = shard.state.lock().await.market.snapshot_part(&mut rest)?;
         Some((part.encode_length_delimited_to_vec().into(), (rest, began)))
     };
     let parts = stream::unfold((snapshot, Instant::now()), next);
-    if let Err(error) = snapshots.save_in_pieces(Book::FORMAT, through, parts).await {
+    let stored = snapshots.save_in_pieces(Book::FORMAT, through, parts).await;
+    if let Err(error) = &stored {
         tracing::warn!("cannot store a snapshot, so the next start will replay more: {error}");
     }
+    stored.is_ok()
 }

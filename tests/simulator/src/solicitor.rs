@@ -66,14 +66,14 @@ impl Solicitor {
         }
     }
 
-    /// Sends the quick checks, and steps the market unless the last step is still being appended.
+    /// Sends the quick checks and steps the market, unless the last step is still being appended.
     pub fn step(&mut self, net: &mut Network, least_tick: Span) {
-        let checks = self.market.take_quick_checks();
-        if !checks.is_empty() {
-            net.send(Happening::Jobs(checks));
-        }
         if self.in_flight.is_some() {
             return;
+        }
+        let checks = self.market.take_quick_checks(1);
+        if !checks.is_empty() {
+            net.send(Happening::Jobs(checks));
         }
         let outbox = self.market.step(net.now);
         let is_sampled =

@@ -13,8 +13,6 @@ const SILENCE: Span = Span::from_secs(3);
 /// commands or wait for agents, since the desk lists those every second.
 const QUICK_WINDOW: usize = 16_384;
 const SLOW_WINDOW: usize = 1_024;
-/// About as many checks as can be done in the time of one sync.
-const FEW_CHECKS: usize = 64;
 
 /// A service that the solicitor sends jobs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,8 +85,6 @@ impl Kind {
 pub(super) struct Desks {
     queues: BTreeMap<Kind, Queue>,
     out: BTreeMap<TaskNumber, Job>,
-    /// Whether quick checks have gone out since the last step.
-    has_fresh_checks: bool,
 }
 
 #[derive(Debug, Default)]
@@ -177,23 +173,24 @@ impl Market {
         }
     }
 
-    /// Hands over the checks that only look at an output. These alone need not wait until their
-    /// results are durable: they change nothing, and a ticket's result is the same for any owner.
-    pub fn take_quick_checks(&mut self) -> Vec<Task> {
-        let jobs = self.hand_out(&Kind::Quick);
-        self.desks.has_fresh_checks |= !jobs.is_empty();
-        jobs
+    /// Hands over the waiting checks that only look at an output, if there are at least `least`.
+    ///
+    /// These alone need not wait until their results are durable: they change nothing, and a
+    /// ticket's result is the same for any owner.
+    pub fn take_quick_checks(&mut self, least: usize) -> Vec<Task> {
+        match self.desks.queues.get(&Kind::Quick) {
+            Some(queue) if queue.waiting.len() >= least => self.hand_out(&Kind::Quick),
+            _ => Vec::new(),
+        }
     }
 
-    /// Whether the next step would do well to wait a moment for such checks. For a few that saves a
-    /// sync. Many are worth a sync of their own, and are checked during it.
-    pub fn expects_findings(&self) -> bool {
-        let out = self.desks.queues.get(&Kind::Quick).map_or(0, |it| it.out);
-        self.desks.has_fresh_checks && (1..=FEW_CHECKS).contains(&out)
+    /// Whether a job is out.
+    pub fn awaits_finding(&self, ticket: Ticket) -> bool {
+        let job = self.desks.out.get(&ticket.task);
+        job.is_some_and(|job| job.ticket == ticket)
     }
 
     pub(super) fn send_jobs(&mut self) {
-        self.desks.has_fresh_checks = false;
         let queues = self.desks.queues.iter();
         let due = queues.filter(|(kind, it)| !it.waiting.is_empty() && it.out < kind.window());
         for kind in Vec::from_iter(due.map(|(kind, _)| kind.clone())) {

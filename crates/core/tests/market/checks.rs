@@ -29,12 +29,14 @@ fn equals() -> Option<Check> {
 #[test]
 fn a_result_and_its_quick_verdict_share_an_entry() {
     let mut world = delivered(equals(), None);
+    assert_eq!(world.market.take_quick_checks(2), []);
+    let ticket = world.market.take_quick_checks(1)[0].ticket();
     let finding = Finding {
-        ticket: world.market.take_quick_checks()[0].ticket(),
+        ticket,
         conclusion: Conclusion::Pass.into(),
         ..Finding::default()
     };
-    assert!(world.market.expects_findings());
+    assert!(world.market.awaits_finding(ticket));
     let findings = Findings {
         findings: vec![finding],
         ..Findings::default()
@@ -42,7 +44,7 @@ fn a_result_and_its_quick_verdict_share_an_entry() {
     world
         .market
         .on_findings(Desk::Reviewer, findings, world.now);
-    assert!(!world.market.expects_findings());
+    assert!(!world.market.awaits_finding(ticket));
     world.step();
     let [_, (_, entry)] = &world.journal[..] else {
         unreachable!("one entry has the award, and one the rest");
@@ -52,16 +54,8 @@ fn a_result_and_its_quick_verdict_share_an_entry() {
 }
 
 #[test]
-fn a_reviewer_that_is_away_holds_up_one_step() {
-    let mut world = delivered(equals(), None);
-    assert_eq!(world.market.take_quick_checks().len(), 1);
-    world.step();
-    assert!(!world.market.expects_findings());
-}
-
-#[test]
 fn a_review_spends_money_and_so_waits_for_the_journal() {
     let mut world = delivered(equals(), Some(PeerReview::default()));
-    assert_eq!(world.market.take_quick_checks(), []);
+    assert_eq!(world.market.take_quick_checks(1), []);
     assert_eq!(world.market.step(world.now).jobs[&Desk::Reviewer].len(), 1);
 }
