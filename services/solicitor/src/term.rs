@@ -22,6 +22,9 @@ use crate::{calls, intake, listen, recovery, retention};
 /// is not durable was never acknowledged.
 const PARTING: Duration = Duration::from_secs(5);
 
+/// The pause after a term that a helper cut short, since the next may meet the same cause.
+const RECESS: Duration = Duration::from_secs(1);
+
 /// Owns a shard whenever its lease can be had, until shutdown.
 pub async fn contend(
     context: &Context,
@@ -51,7 +54,7 @@ pub async fn contend(
         lease.release().await;
         match served {
             Ok(()) if context.shutdown.is_cancelled() => return Ok(()),
-            Ok(()) => {}
+            Ok(()) => tokio::time::sleep(RECESS).await,
             Err(AppendError::Other(error)) => return Err(error),
             Err(error) => tracing::warn!(shard, "standing by: {error}"),
         }

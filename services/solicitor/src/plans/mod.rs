@@ -14,7 +14,7 @@ use std::time::Duration;
 use tenderbus_core::market::Started;
 use tenderbus_formats::plan::draft;
 use tenderbus_proto::{
-    PackedEntry, Reason, ReasonCode, Refusal, RefusalKind, Task, TaskNumber, Topic,
+    PackedEntry, Reason, ReasonCode, Refusal, RefusalKind, State, Task, TaskNumber, Topic,
 };
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -27,6 +27,8 @@ use crate::shard::Shard;
 const PAUSE: Duration = Duration::from_millis(250);
 /// The most text that one plan's conductor keeps for later briefs.
 const MAX_OUTPUTS: u64 = 256 << 20;
+/// With more than this, it does not wait for its plan's owner: a new one reads the outputs again.
+const MAX_HELD_OUTPUTS: u64 = 1 << 20;
 
 /// A step's final record, or nothing for a step that is now held.
 type News = Option<Box<Task>>;
@@ -66,7 +68,7 @@ impl Plans {
             if self
                 .running
                 .get(&number)
-                .is_some_and(|(_, job)| !job.is_finished())
+                .is_some_and(|(news, _)| !news.is_closed())
             {
                 continue;
             }
@@ -116,9 +118,21 @@ async fn conduct(
         }
         if may_stall {
             let ended = run.conductor.ended();
-            shard
-                .feed(|market, now| market.hold_if_stalled(number, ended, now))
-                .await;
+            let holding = shard.feed(|market, now| {
+                market.hold_if_stalled(number, ended, now);
+                let is_held = market
+                    .book()
+                    .task(number)
+                    .is_some_and(|it| it.state() == State::Held);
+                // Under the lock, so that whatever reopens the plan finds it without a conductor.
+                if is_held && run.kept_bytes > MAX_HELD_OUTPUTS {
+                    inbox.close();
+                }
+            });
+            holding.await;
+            if inbox.is_closed() {
+                return Ok(());
+            }
         }
         let mut news = Vec::new();
         if inbox.recv_many(&mut news, usize::MAX).await == 0 {
