@@ -189,6 +189,10 @@ impl<'a> ErrorBody<'a> {
                 (Rejected, "the provider's moderation refused the prompt")
             }
             401 | 403 => (Unusable, "the provider refused the API key"),
+            // OpenRouter again: the model is there, but not for what this request asks of it.
+            404 if self.message().starts_with("No endpoints found that") => {
+                (Rejected, "no provider of the model supports the request")
+            }
             404 | 405 => (Unusable, "no such model or path; check `model` and `url`"),
             300..=399 => (
                 Unusable,
@@ -248,6 +252,11 @@ mod tests {
             (403, "", Unusable),
             (403, r#"{"error":{"metadata":{"reasons":["x"]}}}"#, Rejected),
             (404, "", Unusable),
+            (
+                404,
+                r#"{"error":{"message":"No endpoints found that support tool use."}}"#,
+                Rejected,
+            ),
             (
                 500,
                 r#"{"error":{"type":"exceed_context_size_error"}}"#,

@@ -21,6 +21,10 @@ enum Next {
     GiveUp(Box<Field>, ReasonCode, String),
 }
 
+fn is_outage(cause: Cause) -> bool {
+    matches!(cause, Cause::CircuitOpen | Cause::Offline | Cause::Silent)
+}
+
 impl Market {
     /// Makes every award that can be made now.
     pub(super) fn match_up(&mut self) {
@@ -148,12 +152,15 @@ impl Market {
             .excluded
             .iter()
             .filter(|it| !matches!(it.cause(), Cause::Domain | Cause::NotListed));
-        let causes: Vec<_> = relevant.take(5).map(ToString::to_string).collect();
+        // Only a few are named, so those come first that could have taken it but for a hindrance.
+        let mut relevant = Vec::from_iter(relevant);
+        relevant.sort_by_key(|it| !(is_outage(it.cause()) || it.cause() == Cause::Budget));
+        let causes: Vec<_> = relevant.iter().take(5).map(ToString::to_string).collect();
         let causes = causes.join("; ");
         let was_lost = task
             .spent_attempts()
             .any(|it| it.verdict() == Verdict::Lost);
-        if has(Cause::CircuitOpen) || has(Cause::Offline) || has(Cause::Silent) || was_lost {
+        if relevant.iter().any(|it| is_outage(it.cause())) || was_lost {
             (
                 ReasonCode::Unavailable,
                 format!("no agent is working: {causes}"),

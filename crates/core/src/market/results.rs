@@ -75,7 +75,9 @@ impl Market {
                 // their first colon a provider that quotes its prompt.
                 let cause = match ending {
                     Ending::TryAgain => "its attempts keep breaking off; their notes say why",
-                    Ending::ProviderFault => result.note.split(": ").next().unwrap_or_default(),
+                    Ending::ProviderFault | Ending::Broken => {
+                        result.note.split(": ").next().unwrap_or_default()
+                    }
                     _ => &result.note,
                 };
                 agent

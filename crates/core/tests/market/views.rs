@@ -177,3 +177,41 @@ fn a_large_panel_shares_the_room_for_notes() {
     assert_eq!(task.attempts[0].reviews.len(), 150);
     assert!(task.encoded_len() < 100 << 10);
 }
+
+#[test]
+fn a_task_that_nobody_can_take_names_the_hindrance_before_the_unsuited() {
+    let mut world = World::new(100);
+    for name in ["a", "b", "c", "d", "e", "z"] {
+        let profile = Profile {
+            name: name.into(),
+            domains: vec!["*".into()],
+            roles: vec![name.into()],
+            tariff: Tariff::flat(Money::from_nanos(1_000)),
+            ..Profile::default()
+        };
+        let heartbeat = Heartbeat {
+            instance: "i".into(),
+            profile,
+            slots: 1,
+            ..Heartbeat::default()
+        };
+        world.market.on_heartbeat(0, heartbeat, world.now);
+    }
+    let mut spec = task("t", DAY);
+    let terms = spec.terms.as_mut().unwrap();
+    (terms.role, terms.payer) = (Some("z".into()), Some(PAYERS[0].into()));
+    world.submit(OWNER, "", spec);
+    world.step();
+    world.now = world.now + MINUTE;
+    world.step();
+    let (_, ending) = world
+        .journal
+        .last()
+        .unwrap()
+        .1
+        .on(Topic::Endings)
+        .next()
+        .unwrap();
+    let reason = ending.into_record().unwrap().reason.unwrap();
+    assert!(reason.message.contains(": z "), "{}", reason.message);
+}
