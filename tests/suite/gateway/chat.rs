@@ -94,6 +94,8 @@ async fn a_request_that_cannot_be_served_is_refused_with_its_cause() {
             "regex",
         ),
         ("auto", json!({"messages": []}), 400, "messages"),
+        ("auto", json!({"n": "8"}), 400, "whole number"),
+        ("auto", json!({"max_tokens": 100.5}), 400, "whole number"),
     ] {
         let refused = api.chat(ask(model, "hi", more)).await.is(status);
         assert_mentions(&refused.body["error"]["message"], cause);

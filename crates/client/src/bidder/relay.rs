@@ -129,6 +129,9 @@ impl Line {
             ..Job::default()
         };
         let output = work(job).await?.output;
+        if output.trim().is_empty() {
+            return Err(Setback::failed("its output is empty").into());
+        }
         self.send(output.into(), true).await
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
+use axum::http::Uri;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
 use futures::stream::{self, BoxStream};
@@ -26,11 +27,14 @@ use tonic_health::ServingStatus;
 use tonic_prost::ProstCodec;
 use tonic_reflection::server::Builder;
 
+use super::footprint;
 use crate::Gateway;
 use crate::door::{Caller, Visit};
 use crate::error::{Error, Result};
 
 const SERVICE: &str = "tenderbus.v1.Market";
+/// Enough for some 300,000 tasks.
+const MAX_DECODED: usize = 192 << 20;
 
 type Route = MethodRouter<Arc<Gateway>>;
 
@@ -102,12 +106,25 @@ where
     A: Message + 'static,
     S: Stream<Item = Result<A>> + Send + 'static,
 {
-    post(move |visit: Result<Visit>| async move {
-        match visit {
+    post(move |uri: Uri, visit: Result<Visit>| async move {
+        match visit.and_then(|visit| with_room_to_decode(visit, &uri)) {
             Ok(visit) => call(visit, method).await,
             Err(error) => Status::from(error).into_http::<Body>(),
         }
     })
+}
+
+fn with_room_to_decode(mut visit: Visit, uri: &Uri) -> Result<Visit> {
+    /// A flag and a length come before the message.
+    const FRAME_HEAD: usize = 5;
+    let method = uri.path().rsplit('/').next().unwrap_or_default();
+    let request = visit.body.get(FRAME_HEAD..).unwrap_or_default();
+    match footprint::of_request(method, request) {
+        bytes @ ..=MAX_DECODED => visit.caller.reserve(bytes).map(|()| visit),
+        bytes => Err(Error::too_large(format!(
+            "the request would take {bytes} bytes once decoded, and the limit is {MAX_DECODED}; send fewer tasks at once"
+        ))),
+    }
 }
 
 async fn call<Q, A, S>(visit: Visit, method: impl Fn(Arc<Caller>, Q) -> S + Send) -> Response
@@ -155,24 +172,27 @@ fn submit_batch(
         wait: request.wait,
         ..Submission::default()
     });
-    let news = |Update { index, news }| {
+    let news = async |caller: Arc<Caller>, Update { index, news }| {
         let news = Some(match news {
             News::Accepted(receipt) => batch_news::News::Accepted(receipt),
-            News::Settled(task) => batch_news::News::Settled(*task),
+            News::Settled(mut task) => {
+                caller.client().fetch_texts(&mut task).await?;
+                batch_news::News::Settled(*task)
+            }
         });
-        Ok(BatchNews {
-            index: index as u64,
-            news,
-        })
+        let index = index as u64;
+        Ok(BatchNews { index, news })
     };
+    let reader = Arc::clone(&caller);
     let groups = stream::try_unfold((caller, submitted), async |(caller, submitted)| {
         let mut updates = submitted?;
         let arrived = caller.news(&mut updates).await?;
         Ok::<_, Error>(arrived.map(|arrived| (arrived, (caller, Ok(updates)))))
     });
     groups
-        .map_ok(move |arrived| stream::iter(arrived).map(news))
+        .map_ok(|arrived| stream::iter(arrived).map(Ok::<_, Error>))
         .try_flatten()
+        .and_then(move |update| news(Arc::clone(&reader), update))
 }
 
 fn list(caller: Arc<Caller>, list: List) -> impl Stream<Item = Result<Task>> {

@@ -186,10 +186,11 @@ async fn submit_batch(
                     row["refusal"] = receipt.refusal.map(|it| it.message).into()
                 }
                 News::Settled(task) => {
-                    visit
-                        .caller
-                        .reserve(task.output.as_ref().map_or(0, |it| it.text.len()))?;
-                    *row = record(&task);
+                    let texts = task.output.iter().chain(task.diff.as_deref());
+                    let size = texts.map(|it| it.size() as usize).sum();
+                    // Its rows are paid for by now, and those without ids would be paid for again.
+                    visit.caller.reserve(size).map_err(Error::for_good)?;
+                    *row = record(&visit.caller.with_texts(*task).await?);
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The market itself, as JSON and as gRPC. What both do beyond calling the client is here.
 
+mod footprint;
 pub mod grpc;
 pub mod json;
 
@@ -46,15 +47,9 @@ impl Caller {
         }
     }
 
-    /// The next news of a submission, with the texts of its records.
+    /// The next news of a submission. Its records may be thousands, so their texts are not fetched.
     async fn news(&self, updates: &mut Updates) -> Result<Option<Vec<Update>>> {
-        let mut arrived = self.until_shutdown(updates.next()).await?.transpose()?;
-        for update in arrived.iter_mut().flatten() {
-            if let News::Settled(task) = &mut update.news {
-                self.client().fetch_texts(task).await?;
-            }
-        }
-        Ok(arrived)
+        Ok(self.until_shutdown(updates.next()).await?.transpose()?)
     }
 
     /// An answer reaches its caller a moment before the market has booked it, and a caller that

@@ -47,6 +47,12 @@ impl Ask {
         }
         let mut body = Value::Object(body);
         conversation::validate(&body["messages"])?;
+        // In any other form these would escape the cap that the budget sets.
+        for name in ["n", "max_tokens", "max_completion_tokens"] {
+            if !body[name].is_null() && !body[name].is_u64() {
+                return Err(Error::invalid(format!("`{name}` must be a whole number")));
+            }
+        }
         if let Some(schema) = body.pointer("/response_format/json_schema/schema") {
             let options = request_options(&json!({"check": {"schema": schema}}).to_string())?;
             order.checks.extend(options.check);

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::StatusCode;
 use tenderbus_bus::ReplyTo;
@@ -313,6 +314,10 @@ impl Attempt {
     }
 }
 
+/// How long a request whose caller has gone keeps its place at the door while the backlog is full.
+/// If its task gets in later, it lapses for want of renewal.
+const RECEIPT_WAIT: Duration = Duration::from_secs(15);
+
 impl Drop for Exchange {
     fn drop(&mut self) {
         let caller = Arc::clone(&self.caller);
@@ -325,7 +330,8 @@ impl Drop for Exchange {
             if !is_accepted {
                 // A cancellation must not overtake its task.
                 if news.is_empty()
-                    && let Some(Ok(arrived)) = updates.next().await
+                    && let Ok(Some(Ok(arrived))) =
+                        tokio::time::timeout(RECEIPT_WAIT, updates.next()).await
                 {
                     news.extend(arrived.into_iter().map(|update| update.news));
                 }
