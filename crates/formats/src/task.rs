@@ -130,7 +130,7 @@ fn set_check(task: &mut TaskSpec, field: &Field<'_>) -> Result<(), Fault> {
 
 fn needles(field: &Field<'_>) -> Result<Vec<String>, Fault> {
     let needle = |item: &Field<'_>| item.text().map(String::from);
-    let needles = field
+    let mut needles = field
         .items()
         .iter()
         .map(needle)
@@ -138,6 +138,8 @@ fn needles(field: &Field<'_>) -> Result<Vec<String>, Fault> {
     if needles.is_empty() || needles.iter().any(String::is_empty) {
         return Err(field.fault("would pass any result; give the text to look for"));
     }
+    // A file may hold a million of these.
+    needles.shrink_to_fit();
     Ok(needles)
 }
 

@@ -52,9 +52,9 @@ pub struct Origin {
     /// The line on which it begins.
     pub line: usize,
     /// The attachments that it names, as written.
-    pub files: Vec<PathBuf>,
+    pub files: Box<[PathBuf]>,
     /// Its cells, in the order of [`TaskFile::columns`], if they are kept. Trailing ones may be missing.
-    pub cells: Vec<String>,
+    pub cells: Box<[String]>,
 }
 
 impl Recipe {
@@ -237,7 +237,11 @@ impl TaskFile {
         match read {
             Ok((task, files)) => {
                 self.tasks.push(task);
-                self.origins.push(Origin { line, files, cells });
+                self.origins.push(Origin {
+                    line,
+                    files: files.into(),
+                    cells: cells.into(),
+                });
             }
             Err(fault) => self.problems.push(fault.at(line)),
         }
@@ -246,7 +250,7 @@ impl TaskFile {
     fn refuse_repeated_ids(&mut self) {
         let mut lines = HashMap::with_capacity(self.tasks.len());
         for (task, origin) in self.tasks.iter().zip(&self.origins) {
-            if let Some(earlier) = lines.insert(task.id.as_str(), origin.line) {
+            if let Some(earlier) = lines.insert(&task.id, origin.line) {
                 let id = &task.id;
                 let fault = format!("id {id:?} is also on line {earlier}; give each row its own");
                 self.problems.push(Fault::new(fault).at(origin.line));

@@ -252,7 +252,7 @@ fn under_a_template_everyday_columns_are_data() {
     assert_eq!(terms.max_cost, Some(Money::from_whole_dollars(2)));
     assert_eq!(file.shadowed, ["deadline", "value"]);
     assert_eq!(
-        file.origins[0].files,
+        *file.origins[0].files,
         [Path::new("a.png"), Path::new("b.pdf")]
     );
     assert_eq!(
