@@ -334,7 +334,9 @@ async fn up_on_another_broker_takes_back_only_its_own_connection_file() {
     let broker = elsewhere.broker().await;
     let url = broker.connection().nats_url;
     let file = || sandbox.read(".tenderbus/connection.json");
-    let up = sandbox.up(&["--nats", &url]).await;
+    sandbox.up(&["--nats", &url]).await.kill();
+    let up = sandbox.spawn("tenderbus", &["up", "--nats", &url]);
+    up.logs("The market is up").await;
     up.terminate().await.exited(0);
     assert_eq!(file(), "");
 

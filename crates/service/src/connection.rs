@@ -28,6 +28,9 @@ pub struct Connection {
     /// Whether the market runs elsewhere, as under compose, so that this folder must not host one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub external: bool,
+    /// Whether `up --nats` made the file, which then goes when that or its successor stops.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub temporary: bool,
 }
 
 impl Connection {

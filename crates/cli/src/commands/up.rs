@@ -60,7 +60,7 @@ pub async fn run(app: &App, args: Args) -> Outcome {
 impl Pointer {
     fn new(data: &Path, url: &str) -> Result<Self, Failure> {
         let found = Connection::read(data).ok().flatten();
-        let found = found.filter(|it| it.external);
+        let found = found.filter(|it| it.external && !it.temporary);
         if found.as_ref().is_some_and(|it| it.nats_url != url) {
             return Err(Failure::bad_input(format!(
                 "{} points to another broker or login than --nats; use another --data, or delete that file",
@@ -74,6 +74,7 @@ impl Pointer {
             http_url: None,
             api_key: api_key.filter(|it| !it.is_empty()).unwrap_or_else(new_key),
             external: true,
+            temporary: found.is_none(),
         };
         Ok(Self { found, ours })
     }

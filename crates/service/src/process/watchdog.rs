@@ -54,7 +54,11 @@ pub(super) struct Group<'a> {
 impl Watchdog {
     /// Starts one in `shell`. It will also remove `scratch`.
     pub fn start(mut shell: Command, scratch: &Path) -> io::Result<Self> {
-        let ((reader, lifeline), roll) = (io::pipe()?, tempfile::tempfile()?);
+        let (reader, lifeline) = io::pipe()?;
+        let roll = tempfile::tempfile().map_err(|error| {
+            let folder = std::env::temp_dir();
+            io::Error::other(format!("cannot write in {}: {error}", folder.display()))
+        })?;
         shell
             .args(["-c", SCRIPT, "tenderbus-watchdog"])
             .arg(scratch);
