@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenderbus_bus::{AppendError, JournalWriter, Sealed, Storage};
+use tenderbus_core::market::Market;
 use tenderbus_proto::{PackedEntry, Task, Timestamp};
 use tenderbus_service::trace;
 use tokio::task::yield_now;
@@ -21,6 +22,9 @@ use crate::snapshotter::Snapshotter;
 
 /// The longest that a commit waits for a reviewer, which may be busy or away.
 const CHECKING_TIME: Duration = Duration::from_millis(2);
+
+/// The longest that events which nobody is waiting for are kept back.
+const COMPANY_TIME: Duration = Duration::from_millis(2);
 
 /// The pause before an append is tried again on a broker that is full, and between looks at one
 /// that is away.
@@ -59,6 +63,7 @@ impl Committer {
                 sleep(PAUSE).await;
                 continue;
             }
+            self.wait_for_company().await;
             self.check_a_few().await;
             let next_step = self.commit(false).await?;
             tokio::select! {
@@ -72,6 +77,17 @@ impl Committer {
         self.commit(true).await?;
         self.snapshotter.finish().await;
         Ok(())
+    }
+
+    /// A gateway's caller often follows up at once, and would wait for the sync of its last
+    /// request's ending before its own could begin. This way the two share one.
+    async fn wait_for_company(&self) {
+        let company = async {
+            while self.shard.peek(Market::can_wait).await {
+                self.shard.stirred.notified().await;
+            }
+        };
+        let _ = timeout(COMPANY_TIME, company).await;
     }
 
     /// Has the few quick checks that are waiting done first, so that a result and its verdict share one sync.

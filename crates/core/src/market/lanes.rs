@@ -116,6 +116,11 @@ impl Lanes {
         self.lanes.is_empty()
     }
 
+    /// An emptied lane stays for a while, with its standing bids.
+    pub fn has_tasks(&self) -> bool {
+        self.lane_of.len() > 0
+    }
+
     pub fn get(&self, id: LaneId) -> Option<&Lane> {
         self.lanes.get(&id)
     }

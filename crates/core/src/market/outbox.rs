@@ -56,6 +56,8 @@ pub(super) struct Draft {
     entry: Packer,
     /// The sequence number of the last entry that was closed.
     closed: u64,
+    /// How many of the open entry's first events nobody is waiting for.
+    unawaited: u32,
 }
 
 impl Draft {
@@ -64,6 +66,7 @@ impl Draft {
             outbox: Outbox::default(),
             entry: Packer::default(),
             closed: head,
+            unawaited: 0,
         }
     }
 
@@ -101,6 +104,21 @@ impl Draft {
         self.outbox.orders.entry(address.clone()).or_default()
     }
 
+    /// Whether anybody may be waiting for an event that has not been taken.
+    pub fn is_awaited(&self) -> bool {
+        !self.outbox.entries.is_empty() || self.entry.events() > self.unawaited
+    }
+
+    /// Whether there are events, and nobody is waiting for any.
+    pub fn can_wait(&self) -> bool {
+        self.unawaited > 0 && !self.is_awaited()
+    }
+
+    /// Notes that nobody is waiting for the events so far.
+    pub fn mark_unawaited(&mut self) {
+        self.unawaited = self.entry.events();
+    }
+
     /// Marks a point where the book is consistent. Entries end only at these, so a crash never
     /// separates, say, a result from its charge.
     pub fn checkpoint(&mut self) {
@@ -117,6 +135,7 @@ impl Draft {
     fn close_entry(&mut self) {
         if self.entry.size() > 0 {
             self.closed += 1;
+            self.unawaited = 0;
             self.outbox.entries.push((self.closed, self.entry.finish()));
         }
     }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tenderbus_proto::{ReasonCode, Span, State, Task, TaskNumber, Timestamp, Verdict};
+use tenderbus_proto::{
+    Ending, ReasonCode, Span, State, Task, TaskNumber, Timestamp, Verdict, WorkResult,
+};
 
 use super::Market;
 use super::desks::Desk;
@@ -14,6 +16,18 @@ use super::waiting::Choice;
 pub(super) type Relays = BTreeMap<TaskNumber, Timestamp>;
 
 impl Market {
+    /// Whether the next step would only end requests whose callers have their answers.
+    pub fn can_wait(&self) -> bool {
+        self.draft.can_wait() && !self.lanes.has_tasks()
+    }
+
+    /// An answer that nothing checks has reached its caller before its result reaches the market.
+    pub(super) fn is_answered(&self, result: &WorkResult) -> bool {
+        let is_unchecked = |task: &Task| task.is_relayed() && !task.spec.is_checked_or_reviewed();
+        result.ending() == Ending::Delivered
+            && self.book.task(result.ticket.task).is_some_and(is_unchecked)
+    }
+
     pub(super) fn keep_relay(&mut self, number: TaskNumber) {
         if self.book.task(number).is_some_and(Task::is_relayed) {
             self.relays

@@ -43,8 +43,12 @@ impl Market {
                 self.draft.checkpoint();
                 let result = sanitized(result);
                 self.learn_from(&lease, &result);
+                let is_quiet = self.is_answered(&result) && !self.draft.is_awaited();
                 let has_spoken = result.has_spoken;
                 self.take_result(result);
+                if is_quiet {
+                    self.draft.mark_unawaited();
+                }
                 if has_spoken {
                     self.end_broken_answer(ticket.task);
                 }

@@ -10,6 +10,7 @@ mod deadlines;
 mod failover;
 mod money;
 mod plan_money;
+mod relays;
 mod snapshots;
 mod views;
 mod world;

@@ -141,6 +141,7 @@ impl World {
             domains: vec!["*".into()],
             roles: vec!["r".into()],
             tariff,
+            accepts_relays: true,
             ..Profile::default()
         };
         market.on_heartbeat(
