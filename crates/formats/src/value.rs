@@ -282,11 +282,20 @@ impl<'a> Field<'a> {
 
 /// A fault for a `kind` of name, such as "field", that is none of `valid`.
 pub fn unknown_name(kind: &str, name: &str, valid: &[&str]) -> Fault {
+    match nearest(name, valid) {
+        Some(nearest) => mistaken_name(kind, name, nearest),
+        None => unknown(kind, name, format_args!("use one of: {}", valid.join(", "))),
+    }
+}
+
+/// The same, where it is clear which name was `meant`.
+pub(crate) fn mistaken_name(kind: &str, name: &str, meant: &str) -> Fault {
+    unknown(kind, name, format_args!("did you mean {meant:?}?"))
+}
+
+fn unknown(kind: &str, name: &str, advice: fmt::Arguments<'_>) -> Fault {
     let shown = limits::clip(name.to_owned(), QUOTED_BYTES);
-    Fault(match nearest(name, valid) {
-        Some(nearest) => format!("unknown {kind} {shown:?}; did you mean {nearest:?}?"),
-        None => format!("unknown {kind} {shown:?}; use one of: {}", valid.join(", ")),
-    })
+    Fault(format!("unknown {kind} {shown:?}; {advice}"))
 }
 
 /// A JSON string, borrowed unless it has escapes.

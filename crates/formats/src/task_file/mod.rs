@@ -1,5 +1,6 @@
 //! A file of tasks: JSON Lines, JSON or a table.
 
+mod header;
 mod json;
 mod row;
 #[cfg(test)]
@@ -12,8 +13,8 @@ use std::path::{Path, PathBuf};
 use tenderbus_proto::TaskSpec;
 
 use self::row::RowReader;
-use crate::table::{Table, is_slip};
-use crate::{Fault, Field, Problem, Refused, Template, document, task, unknown_name};
+use crate::table::Table;
+use crate::{Fault, Field, Problem, Refused, Template, document, task};
 
 /// How rows become tasks.
 #[derive(Clone, Debug, Default)]
@@ -190,7 +191,7 @@ impl TaskFile {
         recipe: &Recipe,
     ) -> Result<(), Problem> {
         let table = Table::new(text, &recipe.columns())?;
-        self.problems.extend(header_problems(&table, recipe));
+        self.problems.extend(header::problems(&table, recipe));
         if !self.is_sound() {
             return Ok(());
         }
@@ -257,63 +258,4 @@ impl TaskFile {
             }
         }
     }
-}
-
-fn header_problems(table: &Table<'_>, recipe: &Recipe) -> Vec<Problem> {
-    let needed = recipe.columns();
-    let missing = needed.iter().filter_map(|name| table.require(name).err());
-    let mut problems: Vec<_> = missing.collect();
-    if recipe.template.is_some() {
-        return problems;
-    }
-    if table.column("prompt").is_none() {
-        let advice = "name one column \"prompt\", or make prompts from the columns with --template";
-        problems.push(table.problem(Fault::new(advice)));
-        return problems;
-    }
-    let known = [needed, task::names()].concat();
-    let unknown = table
-        .others(&known)
-        .filter(|name| is_meant_as_a_field(name));
-    problems.extend(unknown.map(|name| {
-        let fault = unknown_name("column", name, &task::names());
-        table.problem(Fault::new(format!(
-            "{fault} (--template '{{{{prompt}}}}' allows any other column)"
-        )))
-    }));
-    problems
-}
-
-/// Whether a column that is no field looks like one. To pass over `Expected` or `Max cost ($)`, as
-/// over `Notes`, would leave tasks unchecked or uncapped.
-fn is_meant_as_a_field(column: &str) -> bool {
-    const SYNONYMS: [&str; 22] = [
-        "answer",
-        "attachment",
-        "budget",
-        "cap",
-        "context",
-        "cost",
-        "criteria",
-        "expected",
-        "gold",
-        "image",
-        "input",
-        "limit",
-        "max",
-        "model",
-        "options",
-        "output",
-        "price",
-        "solution",
-        "system",
-        "target",
-        "timeout",
-        "wallet",
-    ];
-    // Any table may have a `customer_id`, and a row that loses its id gets another.
-    let fields = task::names().into_iter().filter(|name| *name != "id");
-    let telling: Vec<_> = fields.chain(SYNONYMS).collect();
-    let mut words = column.split(|c: char| !c.is_alphanumeric()).chain([column]);
-    words.any(|word| telling.iter().any(|name| is_slip(word, name)))
 }

@@ -314,3 +314,21 @@ proptest! {
         prop_assert!(file.problems.iter().all(|problem| lines.contains(&problem.line)));
     }
 }
+
+#[test]
+fn a_column_under_another_name_is_pointed_to_its_field() {
+    for (column, field) in [
+        ("Budget", "max_cost"),
+        ("Max cost ($)", "max_cost"),
+        ("Expected answer", "equals"),
+        ("Model", "agent"),
+        ("Domian", "domain"),
+    ] {
+        let file = read_with(
+            "t.csv",
+            &format!("prompt,{column}\np,1"),
+            &Recipe::default(),
+        );
+        assert_problems(&file, &[(1, &format!("did you mean {field:?}?"))]);
+    }
+}
