@@ -93,6 +93,15 @@ async fn a_batch_is_listed_approved_and_cancelled() {
 }
 
 #[tokio::test]
+async fn a_batch_that_is_waited_for_gives_large_outputs_whole() {
+    let market = market(ECHO).await;
+    let prompt = "long ".repeat(20_000) + "end";
+    let batch = json!({"name": "b", "tasks": [{"prompt": prompt}]});
+    let answer = market.api.post("/v1/batches?wait=true", batch).await;
+    assert!(answer.is(200).body["data"][0]["output"] == prompt);
+}
+
+#[tokio::test]
 async fn every_documented_operation_is_served_and_asks_for_a_key() {
     let market = market(ECHO).await;
     let stranger = market.api.with_key("wrong");

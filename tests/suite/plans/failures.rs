@@ -196,3 +196,26 @@ async fn an_unresolved_review_holds_the_plan_until_its_owner_rules() {
     assert_eq!(states(&plan), "w:done r:done t:done");
     assert_mentions(&plan["objections"], "no sources");
 }
+
+#[tokio::test]
+async fn a_held_plan_that_has_let_go_of_large_outputs_reads_them_again() {
+    let bulky = "echo bulky >> calls; yes filler | head -n 300000; echo last line";
+    let agents = [
+        agent("bulky", "bulk", bulky, ""),
+        agent("writer", "text", WRITE, ""),
+        agent("critic", "review", "echo 'REVISE: no sources'", ""),
+    ];
+    let sandbox = Sandbox::new(&agents.concat());
+    let steps = "b = bulk $1 \"B\"\nw = text $1 \"W\"\nr = review $1 \"R\" of w\n\
+                 t = assemble $1 \"T\" of w, b";
+    sandbox.write("p.plan", format!("{HEADER}{steps}"));
+    let _up = sandbox.up(&[]).await;
+    let held = run(&sandbox, &[]).await.exited(1).json().remove(0);
+    assert_eq!(states(&held), "b:done w:held r:reviewing t:queued");
+
+    sandbox.tenderbus(&["approve", "p"]).await.exited(0);
+    let plan = sandbox.settled("p").await;
+    assert_eq!(states(&plan), "b:done w:done r:done t:done");
+    assert!(sandbox.read("t.brief").contains("filler\nlast line"));
+    assert_eq!(sandbox.read("calls").matches("bulky").count(), 1);
+}
