@@ -109,9 +109,7 @@ fn spawn(sandbox: &Sandbox, service: &str, gateway_address: &str) -> Process {
         "gateway" => &["--http", gateway_address],
         _ => &[],
     };
-    let mut command = sandbox.command(&format!("tenderbus-{service}"), args);
-    // With huge pages, memory moves in steps of 2 MiB, which would hide a small leak or mimic one.
-    Process::start(command.env("MIMALLOC_ALLOW_THP", "0"))
+    sandbox.spawn(&format!("tenderbus-{service}"), args)
 }
 
 fn config(provider: &Provider) -> String {
