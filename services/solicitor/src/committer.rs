@@ -63,7 +63,9 @@ impl Committer {
                 sleep(PAUSE).await;
                 continue;
             }
-            self.wait_for_company().await;
+            // A gateway's caller often follows up at once, and would wait for the sync of its last
+            // request's ending before its own could begin. This way the two share one.
+            self.wait_while(COMPANY_TIME, Market::can_wait).await;
             self.check_a_few().await;
             let next_step = self.commit(false).await?;
             tokio::select! {
@@ -79,15 +81,14 @@ impl Committer {
         Ok(())
     }
 
-    /// A gateway's caller often follows up at once, and would wait for the sync of its last
-    /// request's ending before its own could begin. This way the two share one.
-    async fn wait_for_company(&self) {
-        let company = async {
-            while self.shard.peek(Market::can_wait).await {
+    /// Lets inputs gather for as long as `holds` is true of the market, and at most for `longest`.
+    async fn wait_while(&self, longest: Duration, holds: impl Fn(&Market) -> bool) {
+        let waiting = async {
+            while self.shard.peek(&holds).await {
                 self.shard.stirred.notified().await;
             }
         };
-        let _ = timeout(COMPANY_TIME, company).await;
+        let _ = timeout(longest, waiting).await;
     }
 
     /// Has the few quick checks that are waiting done first, so that a result and its verdict share one sync.
@@ -99,12 +100,8 @@ impl Committer {
         Post::of_checks(self.shard.number, checks)
             .send(&self.shard.bus)
             .await;
-        let checked = async {
-            while self.shard.peek(|market| market.awaits_finding(last)).await {
-                self.shard.stirred.notified().await;
-            }
-        };
-        let _ = timeout(CHECKING_TIME, checked).await;
+        self.wait_while(CHECKING_TIME, |market| market.awaits_finding(last))
+            .await;
     }
 
     /// Takes one step of the market through to the bus, and returns when the next is due.
