@@ -1,7 +1,7 @@
 //! A large body as its size and the hashes of its chunks, whichever way those travel.
 
 use bytes::Bytes;
-use tenderbus_proto::limits::{CHUNK, MAX_INLINE};
+use tenderbus_proto::limits::{CHUNK, MAX_BODY, MAX_INLINE};
 use tenderbus_proto::{Blob, Body};
 
 /// The reference that storing `bytes` would give.
@@ -44,7 +44,8 @@ pub async fn load<E, F>(blob: &Blob, get: impl Fn(Bytes) -> F) -> Result<Vec<u8>
 where
     F: Future<Output = Result<Bytes, E>>,
 {
-    let mut bytes = Vec::new();
+    // The size is only its sender's word.
+    let mut bytes = Vec::with_capacity((blob.size as usize).min(MAX_BODY));
     for hash in &blob.chunks {
         bytes.extend_from_slice(&get(hash.clone()).await?);
     }
@@ -56,8 +57,9 @@ pub async fn load_text<E, F>(body: &Body, get: impl Fn(Bytes) -> F) -> Result<St
 where
     F: Future<Output = Result<Bytes, E>>,
 {
-    match &body.blob {
-        Some(blob) => Ok(String::from_utf8_lossy(&load(blob, get).await?).into_owned()),
-        None => Ok(body.text.clone()),
-    }
+    let Some(blob) = &body.blob else {
+        return Ok(body.text.clone());
+    };
+    let text = String::from_utf8(load(blob, get).await?);
+    Ok(text.unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()))
 }
