@@ -75,7 +75,7 @@ async fn expire_bodies(
 ) -> Result<(), StorageError> {
     let survey = |market: &mut Market, now| {
         let (book, oldest) = (market.book(), market.book().tasks().next());
-        let batches = book.index().batches().iter();
+        let batches = book.index().batches().all().iter();
         let accounts: BTreeSet<_> = batches.map(|batch| batch.account.clone()).collect();
         Ok((accounts, oldest.map_or(now, |task| task.submitted_at)))
     };

@@ -214,7 +214,7 @@ impl Checker {
                 "max_cost is exceeded: {task:?}"
             );
         }
-        for batch in self.book.index().batches() {
+        for batch in self.book.index().batches().all() {
             let committed = batch.totals.spent + batch.totals.reserved;
             require!(
                 batch.budget.is_none_or(|budget| committed <= budget),
@@ -277,7 +277,7 @@ impl Checker {
                     .sum(),
             "earnings are not what was charged"
         );
-        for batch in self.book.index().batches() {
+        for batch in self.book.index().batches().all() {
             let totals = batch.totals;
             let unfinished = totals.queued + totals.working + totals.reviewing + totals.held;
             require!(

@@ -88,7 +88,11 @@ impl Book {
             Change::IntakeRead(sequence) => self.intake_read = sequence,
             Change::Funded(deposit) => self.ledger.fund(&name.account, &deposit),
             Change::Renewed(wallet) => self.ledger.replace(*wallet),
-            Change::Budgeted(budget) => self.index.set_budget(&name.account, &name.batch, budget),
+            Change::Budgeted(budget) => {
+                self.index
+                    .batches
+                    .set_budget(&name.account, &name.batch, budget)
+            }
             Change::Trimmed(entry) => self.index.trim(entry),
             Change::EpochBegan(_) => {}
         }
@@ -104,7 +108,9 @@ impl Book {
         let after = change(task);
         task.set_state(after);
         if before != after && !task.is_errand() {
-            self.index.recount(live.batch(), Some(before), Some(after));
+            self.index
+                .batches
+                .recount(live.batch(), Some(before), Some(after));
         }
     }
 
@@ -129,7 +135,7 @@ impl Book {
         self.activities.admit(&task);
         let key = self.insert_live(task);
         self.index.open(key, number);
-        self.index.recount(key.batch, None, counted);
+        self.index.batches.recount(key.batch, None, counted);
         self.last_task = number;
         if let Some(task) = of_plan {
             self.reserve_for_plan(&task);
@@ -288,7 +294,9 @@ impl Book {
             self.index.count_children(record.parent, -1);
         }
         if !record.is_errand() {
-            self.index.recount(live.batch(), Some(live.state()), None);
+            self.index
+                .batches
+                .recount(live.batch(), Some(live.state()), None);
         }
         self.index.close(live.key, record, position);
         self.activities.end(record);

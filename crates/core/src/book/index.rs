@@ -1,10 +1,12 @@
-//! Finds any task by name in about 60 bytes each, and keeps each batch's totals.
+//! Finds any task by name in about 60 bytes each.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use tenderbus_proto::{Batch, ClosedTask, Money, ReasonCode, State, Task, TaskNumber, Totals};
+use tenderbus_proto::{ClosedTask, ReasonCode, State, Task, TaskNumber};
 use xxhash_rust::xxh3::xxh3_128;
+
+use super::batches::{BatchId, Batches};
 
 /// The place of an event in the journal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,10 +16,6 @@ pub struct Position {
     /// The event's place in that entry, from 0.
     pub event: u32,
 }
-
-/// A batch's place in the order in which batches were first seen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct BatchId(u32);
 
 /// Stands for a task's name. The id sorts first, so that one id's tasks in all batches are
 /// neighbours. Among a billion ids in one batch, two share 96 bits with odds of 1 in 10^11.
@@ -107,25 +105,13 @@ impl Closed {
     }
 }
 
-/// One account's batches.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct BatchIds {
-    /// Kept apart, since comparing empty strings takes `memcmp` a slow path on some processors.
-    unnamed: Option<BatchId>,
-    named: BTreeMap<String, BatchId>,
-}
-
 /// Every task by name, and every batch.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Index {
     slots: BTreeMap<Key, Slot>,
-    batches: Vec<Batch>,
-    /// By account, then by name.
-    batch_ids: BTreeMap<String, BatchIds>,
+    pub(super) batches: Batches,
     /// While a snapshot is being taken: the finished tasks whose slots have since been changed.
     displaced: Option<Vec<ClosedTask>>,
-    /// The sum of all the batches' totals.
-    totals: Totals,
     /// How many unfinished children each task has, if any.
     children: BTreeMap<TaskNumber, usize>,
 }
@@ -133,7 +119,7 @@ pub struct Index {
 impl Index {
     /// The latest task of that name.
     pub fn get(&self, account: &str, batch: &str, id: &str) -> Option<Slot> {
-        let key = Key::new(id, self.batch_id(account, batch)?);
+        let key = Key::new(id, self.batches.id(account, batch)?);
         self.slots.get(&key).copied()
     }
 
@@ -141,7 +127,7 @@ impl Index {
     pub fn search(&self, account: &str, id: &str) -> impl Iterator<Item = (&str, Slot)> {
         let keys = Key::new(id, BatchId(0))..=Key::new(id, BatchId(u32::MAX));
         self.slots.range(keys).filter_map(move |(key, &slot)| {
-            let batch = self.batch_at(key.batch)?;
+            let batch = self.batches.at(key.batch)?;
             (batch.account == account).then_some((batch.name.as_str(), slot))
         })
     }
@@ -151,30 +137,9 @@ impl Index {
         self.slots.len() as u64
     }
 
-    /// One batch.
-    pub fn batch(&self, account: &str, name: &str) -> Option<&Batch> {
-        self.batch_at(self.batch_id(account, name)?)
-    }
-
-    /// Every batch of every account, oldest first.
-    pub fn batches(&self) -> &[Batch] {
+    /// The batches that the names are in.
+    pub fn batches(&self) -> &Batches {
         &self.batches
-    }
-
-    /// One account's batches, oldest first.
-    pub fn batches_of(&self, account: &str) -> Vec<&Batch> {
-        let of_account = self.batch_ids.get(account).into_iter();
-        let ids = of_account.flat_map(|ids| ids.named.values().chain(&ids.unnamed));
-        let mut ids = Vec::from_iter(ids);
-        ids.sort_unstable();
-        ids.into_iter()
-            .filter_map(|&id| self.batch_at(id))
-            .collect()
-    }
-
-    /// The totals of the whole shard.
-    pub fn totals(&self) -> Totals {
-        self.totals
     }
 
     /// How many unfinished children a task has.
@@ -189,54 +154,11 @@ impl Index {
         };
     }
 
-    fn batch_id(&self, account: &str, name: &str) -> Option<BatchId> {
-        let ids = self.batch_ids.get(account)?;
-        match name.is_empty() {
-            true => ids.unnamed,
-            false => ids.named.get(name).copied(),
-        }
-    }
-
-    fn intern(&mut self, account: &str, name: &str) -> BatchId {
-        self.batch_id(account, name).unwrap_or_else(|| {
-            let (account, name) = (account.to_owned(), name.to_owned());
-            self.push_batch(Batch {
-                account,
-                name,
-                ..Batch::default()
-            })
-        })
-    }
-
-    pub(super) fn push_batch(&mut self, batch: Batch) -> BatchId {
-        let id = BatchId(self.batches.len() as u32);
-        let of_account = self.batch_ids.entry(batch.account.clone()).or_default();
-        match batch.name.is_empty() {
-            true => of_account.unnamed = Some(id),
-            false => _ = of_account.named.insert(batch.name.clone(), id),
-        }
-        self.totals = [self.totals, batch.totals].into_iter().sum();
-        self.batches.push(batch);
-        id
-    }
-
-    pub(super) fn batch_at(&self, id: BatchId) -> Option<&Batch> {
-        self.batches.get(id.0 as usize)
-    }
-
-    pub(super) fn set_budget(&mut self, account: &str, name: &str, budget: Money) {
-        let id = self.intern(account, name);
-        if let Some(batch) = self.batch_mut(id) {
-            batch.budget = Some(budget);
-        }
-    }
-
-    fn batch_mut(&mut self, id: BatchId) -> Option<&mut Batch> {
-        self.batches.get_mut(id.0 as usize)
-    }
-
     pub(super) fn key_of(&mut self, task: &Task) -> Key {
-        Key::new(&task.spec.id, self.intern(&task.account, &task.batch))
+        Key::new(
+            &task.spec.id,
+            self.batches.intern(&task.account, &task.batch),
+        )
     }
 
     /// Gives the name to a new task. A finished namesake no longer counts in the totals.
@@ -255,7 +177,7 @@ impl Index {
         if *slot == Slot::Live(record.number) {
             *slot = Slot::Closed(closed);
             if !closed.is_errand {
-                self.recount(key.batch, None, Some(record.state()));
+                self.batches.recount(key.batch, None, Some(record.state()));
             }
         }
     }
@@ -282,34 +204,7 @@ impl Index {
     fn uncount(&mut self, key: Key, closed: Closed) {
         self.displace(key, closed);
         if !closed.is_errand {
-            self.recount(key.batch, Some(closed.state()), None);
-        }
-    }
-
-    /// Moves one task between two of a batch's counts.
-    pub(super) fn recount(&mut self, batch: BatchId, from: Option<State>, to: Option<State>) {
-        self.change_totals(batch, |totals| {
-            if let Some(count) = from.map(|state| count_of(totals, state)) {
-                *count = count.saturating_sub(1);
-            }
-            if let Some(state) = to {
-                *count_of(totals, state) += 1;
-            }
-        });
-    }
-
-    /// Adds to what a batch has set aside and spent.
-    pub(super) fn add_money(&mut self, batch: BatchId, reserved: Money, spent: Money) {
-        self.change_totals(batch, |totals| {
-            totals.reserved += reserved;
-            totals.spent += spent;
-        });
-    }
-
-    fn change_totals(&mut self, batch: BatchId, change: impl Fn(&mut Totals)) {
-        if let Some(batch) = self.batch_mut(batch) {
-            change(&mut batch.totals);
-            change(&mut self.totals);
+            self.batches.recount(key.batch, Some(closed.state()), None);
         }
     }
 
@@ -363,18 +258,6 @@ impl Index {
     /// ones, so that the latest of a name is the one that stays.
     pub(super) fn restore_live(&mut self, key: Key, number: TaskNumber) {
         self.slots.insert(key, Slot::Live(number));
-    }
-}
-
-fn count_of(totals: &mut Totals, state: State) -> &mut u64 {
-    match state {
-        State::Queued | State::Bidding => &mut totals.queued,
-        State::Working => &mut totals.working,
-        State::Reviewing => &mut totals.reviewing,
-        State::Held => &mut totals.held,
-        State::Done => &mut totals.done,
-        State::Failed => &mut totals.failed,
-        State::Cancelled => &mut totals.cancelled,
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use tenderbus_proto::{Message, State, Task, encode};
 
-use super::index::{BatchId, Key};
+use super::batches::BatchId;
+use super::index::Key;
 
 #[derive(Clone, Debug)]
 pub(super) struct Live {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod apply;
+mod batches;
 mod index;
 mod ledger;
 mod live;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tenderbus_proto::{Batch, Profile, State, Task, TaskNumber};
 
 use self::activity::Activities;
+pub use self::batches::Batches;
 pub use self::index::{Closed, Index, Position, Slot};
 pub use self::ledger::Ledger;
 use self::live::Live;
@@ -67,7 +69,7 @@ impl Book {
         self.live.below(bound).filter_map(|(number, live)| {
             Some(Glimpse {
                 number,
-                batch: self.index.batch_at(live.batch())?,
+                batch: self.index.batches.at(live.batch())?,
                 state: live.state(),
             })
         })

@@ -134,7 +134,7 @@ impl Book {
                 number = task.parent;
                 continue;
             }
-            self.index.add_money(live.batch(), held, spent);
+            self.index.batches.add_money(live.batch(), held, spent);
             return;
         }
     }

@@ -54,7 +54,7 @@ impl Book {
             last_task: self.last_task,
             intake_read: self.intake_read,
             registered: self.registered.values().cloned().collect(),
-            batches: self.index.batches().to_vec(),
+            batches: self.index.batches.all().to_vec(),
             activities: self.activities.0.clone(),
             ..SnapshotHead::default()
         };
@@ -131,7 +131,7 @@ impl Book {
             .map(|profile| (profile.name.clone(), profile))
             .collect();
         for batch in head.batches {
-            self.index.push_batch(batch);
+            self.index.batches.push(batch);
         }
     }
 }

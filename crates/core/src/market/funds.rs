@@ -77,7 +77,7 @@ impl Market {
         if is_in_step {
             return funds;
         }
-        if let Some(batch) = self.book.index().batch(&root.account, &root.batch)
+        if let Some(batch) = self.book.index().batches().get(&root.account, &root.batch)
             && let Some(budget) = batch.budget
         {
             funds.limit(

@@ -36,7 +36,8 @@ impl Market {
                 };
                 self.book
                     .index()
-                    .batch(account, batch)
+                    .batches()
+                    .get(account, batch)
                     .ok_or_else(unknown)?;
                 let all = self.book.glimpses(TaskNumber::MAX);
                 all.filter(|it| it.batch.account == account && it.batch.name == *batch)

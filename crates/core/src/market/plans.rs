@@ -355,7 +355,11 @@ impl Market {
         };
         let total = by_payer.values().copied().sum();
         let of_batch = || {
-            let batch = self.book.index().batch(&plan.account, &plan.batch)?;
+            let batch = self
+                .book
+                .index()
+                .batches()
+                .get(&plan.account, &plan.batch)?;
             let back = freed.iter().map(|it| it.1).sum::<Money>();
             let left = batch.budget? - batch.totals.spent - batch.totals.reserved + back;
             short("its batch's budget".to_owned(), total, left)

@@ -135,18 +135,13 @@ impl Market {
 
     /// The market as an account sees it.
     pub fn overview(&self, account: &str) -> Overview {
-        let batches = self.book.index().batches_of(account);
+        let batches = self.book.index().batches();
         Overview {
             position: self.draft.closed(),
             catalog: self.catalog(account),
             agents: self.agents(),
-            totals: batches.iter().map(|batch| batch.totals).sum(),
-            batches: batches
-                .into_iter()
-                .rev()
-                .take(BATCHES_SHOWN)
-                .cloned()
-                .collect(),
+            totals: batches.totals_of(account),
+            batches: batches.of(account).take(BATCHES_SHOWN).cloned().collect(),
             wallets: self.book.ledger().wallets(account).cloned().collect(),
             earnings: self.book.ledger().earnings(account).collect(),
             tables: self.settings.tables.to_json(),
@@ -171,7 +166,7 @@ impl Market {
                 .map(|(_, it)| (it.profile.name.clone(), it.busy()))
                 .collect(),
             agents: self.agents(),
-            totals: self.book.index().totals(),
+            totals: self.book.index().batches().totals(),
         }
     }
 

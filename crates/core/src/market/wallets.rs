@@ -63,7 +63,11 @@ impl Market {
                 "a budget is an amount of dollars that an owner sets on a batch",
             ));
         }
-        let batch = self.book.index().batch(context.account, context.batch);
+        let batch = self
+            .book
+            .index()
+            .batches()
+            .get(context.account, context.batch);
         if batch.and_then(|batch| batch.budget) != Some(budget) {
             let name = TaskName {
                 batch: context.batch.to_owned(),
@@ -90,7 +94,7 @@ impl Market {
 
     /// Notes whether anything is under way that could free money.
     pub(super) fn watch_money(&mut self) {
-        let has_held = self.book.index().totals().held > 0;
+        let has_held = self.book.index().batches().totals().held > 0;
         let owner_may_act =
             || self.settings.mode == Mode::Service && self.lanes.awaits_money() && has_held;
         if !self.leases.is_empty()

@@ -110,7 +110,8 @@ impl World {
         let wallets = || book.ledger().wallets(ACCOUNT);
         let totals = book
             .index()
-            .batch(ACCOUNT, "b")
+            .batches()
+            .get(ACCOUNT, "b")
             .map(|it| it.totals)
             .unwrap_or_default();
         assert_eq!(totals.reserved, wallets().map(|it| it.held).sum());

@@ -131,9 +131,12 @@ fn running_totals_follow_the_batches() {
     let index = world.market.book().index();
     assert_eq!(
         world.market.load().totals,
-        index.batches().iter().map(|it| it.totals).sum()
+        index.batches().all().iter().map(|it| it.totals).sum()
     );
-    assert_eq!((index.totals().done, index.children(parent)), (1, 1));
+    assert_eq!(
+        (index.batches().totals().done, index.children(parent)),
+        (1, 1)
+    );
 }
 
 #[test]
