@@ -51,8 +51,13 @@ impl Study {
     /// The tasks and agents of one shuffle, which every policy gets alike.
     fn deal(&self, outcomes: &Outcomes, seed: u64) -> (Outcomes, Option<Focus>) {
         let mut luck = ChaCha8Rng::seed_from_u64(seed);
-        let mut dealt = outcomes.clone();
-        dealt.cases.shuffle(&mut luck);
+        let mut cases = Vec::from_iter(&outcomes.cases);
+        cases.shuffle(&mut luck);
+        // Copied after the shuffle, so that a replay reads memory in order.
+        let mut dealt = Outcomes {
+            agents: outcomes.agents.clone(),
+            cases: cases.into_iter().cloned().collect(),
+        };
         if let Some(size) = self.pool {
             draw_pool(&mut dealt, size, &mut luck);
         }
