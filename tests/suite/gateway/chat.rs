@@ -337,6 +337,14 @@ async fn an_idempotency_key_pays_once_and_survives_a_failure_that_was_free() {
 }
 
 #[tokio::test]
+async fn a_blank_answer_is_an_error() {
+    let market = market(ECHO).await;
+    let blank = market.api.posting(CHAT, &ask("echo", " ", json!({})));
+    let answer = Answer::to(blank).await.is(502);
+    assert_mentions(&answer.body, "its output is empty");
+}
+
+#[tokio::test]
 async fn three_megabytes_go_each_way() {
     let provider = Provider::start(|request| Reply::says(request.prompt())).await;
     let market = market(&(provider.agent("m", "") + ECHO)).await;

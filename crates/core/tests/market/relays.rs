@@ -58,3 +58,14 @@ fn an_answer_does_not_hold_back_an_earlier_result() {
     }
     assert!(!world.market.can_wait());
 }
+
+#[test]
+fn an_answer_does_not_hold_back_a_request_that_waits_for_its_slot() {
+    let mut world = World::new(100);
+    let submit = |id: u32| world.submit(DESK, "", request(&id.to_string(), false));
+    let numbers = Vec::from_iter((0..=SLOTS).map(submit));
+    world.step();
+    assert_eq!(world.task(numbers[SLOTS as usize]).state(), State::Queued);
+    world.finish(world.task(numbers[0]), true, 0);
+    assert!(!world.market.can_wait());
+}

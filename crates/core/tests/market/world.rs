@@ -10,6 +10,7 @@ pub const ACCOUNT: &str = "acme";
 pub const OWNER: Caller = Caller::Account(ACCOUNT);
 pub const DESK: Caller = Caller::Service(ACCOUNT);
 pub const PAYERS: [&str; 2] = ["a", "b"];
+pub const SLOTS: u32 = 99;
 pub const MINUTE: Span = Span::from_secs(60);
 pub const DAY: Span = Span::from_secs(24 * 60 * 60);
 
@@ -149,7 +150,7 @@ impl World {
             Heartbeat {
                 instance: "i".into(),
                 profile,
-                slots: 99,
+                slots: SLOTS,
                 ..Heartbeat::default()
             },
             now,
