@@ -53,8 +53,9 @@ chaos: build test-image ## Do 20,000 tasks on three nodes while parts are killed
 scaling: build test-image ## Measure a pool of 1 and of 16 instances
 	$(DOCKER_TESTS) containers::scaling --ignored --nocapture
 
-# With huge pages, memory moves in steps of 2 MiB, which would hide a small leak or mimic one.
+# Huge pages, and the large blocks that glibc keeps for reuse, would hide a small leak or mimic one.
 soak: export MIMALLOC_ALLOW_THP := 0
+soak: export MALLOC_MMAP_THRESHOLD_ := 131072
 soak: $(if $(TENDERBUS_BIN_DIR),debug,build) ## Keep a market under load and faults for MINUTES, and check for losses and leaks
 	TENDERBUS_BIN_DIR=$(or $(TENDERBUS_BIN_DIR),target/release) \
 		target/$(if $(TENDERBUS_BIN_DIR),debug,release)/tenderbus-soak $(or $(MINUTES),60)

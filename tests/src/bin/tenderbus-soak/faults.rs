@@ -3,7 +3,8 @@
 //! A solicitor that loses its shard starts afresh, which would hide a leak. So solicitors take over
 //! from each other only in the first quarter of the run, and the lasting one is alone after that.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use tenderbus_tests::{Signal, eventually, signal};
 use tokio::time::sleep;
@@ -41,10 +42,14 @@ const FAULTS: [Fault; 13] = [
     Fault::Pause("tally", 3),
 ];
 
-/// Returns how many faults there were.
-pub async fn keep_up(market: &Market, processes: &mut Processes, schedule: Schedule) -> usize {
+/// Returns when each fault began and ended.
+pub async fn keep_up(
+    market: &Market,
+    processes: &mut Processes,
+    schedule: Schedule,
+) -> Vec<Range<Instant>> {
     let calm = (schedule.length / 24).min(Duration::from_secs(20));
-    let mut count = 0;
+    let mut times = Vec::new();
     for fault in FAULTS.into_iter().cycle() {
         sleep(calm).await;
         if schedule.is_over() {
@@ -53,12 +58,13 @@ pub async fn keep_up(market: &Market, processes: &mut Processes, schedule: Sched
         if schedule.progress() > FAILOVERS_UNTIL {
             pair(processes, "solicitor").spare = None;
         }
+        let began = Instant::now();
         if inflict(market, processes, fault).await {
             schedule.note(format_args!("{fault:?}"));
-            count += 1;
+            times.push(began..Instant::now());
         }
     }
-    count
+    times
 }
 
 /// Whether there was anything to inflict it on.

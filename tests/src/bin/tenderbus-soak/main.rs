@@ -59,7 +59,7 @@ async fn main() -> ExitCode {
     }
 }
 
-/// Whether nothing leaked. Anything that was lost is a panic.
+/// Whether nothing leaked, and only faults broke requests. Anything that was lost is a panic.
 async fn soak(length: Duration) -> bool {
     let (market, mut processes) = Market::start().await;
     let mut footprints = Footprints::of(processes.lasting());
@@ -71,9 +71,10 @@ async fn soak(length: Duration) -> bool {
         faults::keep_up(&market, &mut processes, schedule),
         footprints.watch(schedule),
     );
-    println!("\n{faults} faults in {} minutes", length.as_secs() / 60);
-    requests.judge();
+    let minutes = length.as_secs() / 60;
+    println!("\n{} faults in {minutes} minutes", faults.len());
+    let is_served = requests.judge(&faults);
     let tasks = audit::check(&market, &work).await;
     processes.assert_sound();
-    footprints.judge(tasks, length)
+    footprints.judge(tasks, length) && is_served
 }

@@ -1,6 +1,7 @@
 //! Two requests each second, one to each gateway. A fault may break one, but never change its answer.
 
-use std::time::Duration;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use serde_json::{Value, json};
@@ -12,27 +13,49 @@ use crate::market::Market;
 
 const CHAT: &str = "/v1/chat/completions";
 
+/// How long after a fault a request may still meet with it, as when a standby has yet to take over.
+const AFTERMATH: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
 pub struct Requests {
-    made: u64,
-    answered: u64,
+    made: usize,
+    /// When each conversation that went unanswered began and ended.
+    broken: Vec<Range<Instant>>,
 }
 
 impl Requests {
-    pub fn judge(&self) {
-        let Self { made, answered } = self;
-        println!("{answered} of {made} conversations through the gateways were answered");
-        assert!(answered * 4 >= made * 3, "faults do not explain that");
+    /// Whether every conversation that went unanswered met with one of these faults.
+    pub fn judge(&self, faults: &[Range<Instant>]) -> bool {
+        let is_explained = |talk: &&Range<Instant>| {
+            let mut faults = faults.iter();
+            faults.any(|fault| fault.start <= talk.end && talk.start <= fault.end + AFTERMATH)
+        };
+        let (made, broken) = (self.made, self.broken.len());
+        let explained = self.broken.iter().filter(is_explained).count();
+        println!(
+            "{broken} of {made} conversations went unanswered, {explained} of them at a fault"
+        );
+        explained == broken && broken * 4 <= made
     }
 }
 
 pub async fn keep_up(market: &Market, schedule: Schedule) -> Requests {
-    let both = |number| futures::stream::iter(&market.gateways).map(move |it| converse(it, number));
+    let timed = async |gateway, number| {
+        let began = Instant::now();
+        let answer = converse(gateway, number).await;
+        answer.is_none().then(|| began..Instant::now())
+    };
+    let both = |number| futures::stream::iter(&market.gateways).map(move |it| timed(it, number));
     let outcomes = seconds(schedule).flat_map(both).buffer_unordered(128);
-    let outcomes: Vec<_> = outcomes.collect().await;
-    Requests {
-        made: outcomes.len() as u64,
-        answered: outcomes.iter().flatten().count() as u64,
-    }
+    let count = async |mut requests: Requests, broken: Option<Range<Instant>>| {
+        requests.made += 1;
+        if let Some(talk) = broken {
+            schedule.note("a conversation went unanswered");
+            requests.broken.push(talk);
+        }
+        requests
+    };
+    outcomes.fold(Requests::default(), count).await
 }
 
 /// Nothing if the gateway gave no whole answer.
