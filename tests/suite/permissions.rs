@@ -79,8 +79,9 @@ async fn settle(admin: &Client) {
     admin.request("$JS.API.INFO", "".into()).await.unwrap();
 }
 
-const STORAGE: [&str; 7] = [
+const STORAGE: [&str; 8] = [
     "tenderbus.journal.0",
+    "tenderbus.outcomes.0",
     "tenderbus.snapshot.book.0.head",
     "$KV.tenderbus.lease.0",
     "$JS.API.STREAM.MSG.GET.tenderbus_journal_0",
@@ -89,10 +90,11 @@ const STORAGE: [&str; 7] = [
     "$SYS.REQ.SERVER.PING",
 ];
 
-const EVERYTHING_READ: [&str; 5] = [
+const EVERYTHING_READ: [&str; 6] = [
     ">",
     "tenderbus.>",
     "tenderbus.journal.0",
+    "tenderbus.outcomes.0",
     "tenderbus.stored.>",
     "tenderbus.submit.*",
 ];

@@ -2,9 +2,9 @@
 
 use tenderbus_bus::{Bus, Snapshot, Storage, subject};
 use tenderbus_core::reputation::Reputation;
-use tenderbus_proto::{Entry, Outcome, Standings, StandingsQuery};
+use tenderbus_proto::{Entry, Outcome, Standings, StandingsQuery, StoredOutcomes};
 use tenderbus_service::broker::Broker;
-use tenderbus_tests::{PATIENCE, Process, Sandbox, eventually, in_time, until};
+use tenderbus_tests::{PATIENCE, Process, Sandbox, append, eventually, in_time, until};
 
 struct Market {
     sandbox: Sandbox,
@@ -44,7 +44,7 @@ impl Market {
             ..Entry::default()
         };
         self.expected
-            .advance(writer.append(&entry.into()).await.unwrap());
+            .advance(append(&mut writer, &entry.into()).await.unwrap());
     }
 
     async fn work(&mut self, entries: usize) {
@@ -55,6 +55,14 @@ impl Market {
             ];
             self.append(outcomes.into()).await;
         }
+    }
+
+    /// Passes on an entry's outcomes, as a solicitor does.
+    async fn tell(&self, entry: u64, outcomes: &[Outcome]) {
+        let outcomes = outcomes.to_vec();
+        let stored = StoredOutcomes { entry, outcomes };
+        let bus = self.bus();
+        bus.publish(subject::outcomes(0), &stored).await.unwrap();
     }
 
     async fn query(&self, after: &str) -> Standings {
@@ -130,6 +138,34 @@ async fn a_killed_service_counts_each_outcome_once() {
     let _service = market.service();
     market.listen().await;
     assert_eq!(market.expected.verified("a").1, 20);
+}
+
+#[tokio::test]
+async fn outcomes_that_are_passed_on_count_once_however_they_are_lost_or_repeated() {
+    let mut market = Market::new().await;
+    let _service = market.service();
+    market.query("").await;
+    let of_entry = |entry: u64| vec![outcome("a", "code", !entry.is_multiple_of(3))];
+    let told: [&[u64]; 7] = [&[1], &[2, 2], &[], &[4], &[3, 5, 1], &[], &[7, 6]];
+    for (entry, told) in (1..).zip(told) {
+        market.append(of_entry(entry)).await;
+        for &entry in told {
+            market.tell(entry, &of_entry(entry)).await;
+        }
+    }
+    assert_eq!(market.query("").await, market.expected.standings());
+}
+
+#[tokio::test]
+async fn outcomes_that_are_passed_on_are_not_read_from_the_journal() {
+    let mut market = Market::new().await;
+    let _service = market.service();
+    market.query("").await;
+    let outcomes = [outcome("a", "code", true)];
+    market.tell(1, &outcomes).await;
+    market.expected.record(&outcomes[0]);
+    market.expected.advance(1);
+    market.listen().await;
 }
 
 #[tokio::test]

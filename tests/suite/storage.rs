@@ -5,7 +5,7 @@ use std::time::Duration;
 use tenderbus_bus::{AppendError, Lease, Shape, Snapshot, Storage, shard_of, subject};
 use tenderbus_proto::{Bytes, Entry, EntryOutcomes, Outcome, PackedEntry};
 use tenderbus_service::broker::{Broker, BrokerError};
-use tenderbus_tests::{PATIENCE, Sandbox, Signal, in_time, signal, until};
+use tenderbus_tests::{PATIENCE, Sandbox, Signal, append, in_time, signal, until};
 use tokio::time::{sleep, timeout};
 
 async fn market() -> (Sandbox, Broker, Storage) {
@@ -50,17 +50,22 @@ async fn the_fence_deposes_a_writer_even_if_its_entry_is_the_same() {
     let (_sandbox, _broker, storage) = market().await;
     let journal = storage.journal(0);
     let mut old = journal.writer(0);
-    assert_eq!(old.append(&entry("first")).await.unwrap(), 1);
-    assert_eq!(journal.writer(1).append(&entry("same")).await.unwrap(), 2);
+    assert_eq!(append(&mut old, &entry("first")).await.unwrap(), 1);
+    assert_eq!(
+        append(&mut journal.writer(1), &entry("same"))
+            .await
+            .unwrap(),
+        2
+    );
 
     for label in ["same", "other"] {
         assert!(matches!(
-            old.append(&entry(label)).await,
+            append(&mut old, &entry(label)).await,
             Err(AppendError::Deposed)
         ));
     }
     assert!(matches!(
-        journal.writer(9).append(&entry("ahead")).await,
+        append(&mut journal.writer(9), &entry("ahead")).await,
         Err(AppendError::Deposed)
     ));
     assert_eq!(journal.last_sequence().await.unwrap(), 2);
@@ -78,10 +83,10 @@ async fn an_append_that_timed_out_and_then_landed_counts_once() {
         signal(broker.pid().unwrap(), Signal::CONT);
     };
     let late = entry("late");
-    let (appended, ()) = tokio::join!(writer.append(&late), wake);
+    let (appended, ()) = tokio::join!(append(&mut writer, &late), wake);
 
     assert_eq!(appended.unwrap(), 1);
-    assert_eq!(writer.append(&entry("next")).await.unwrap(), 2);
+    assert_eq!(append(&mut writer, &entry("next")).await.unwrap(), 2);
 }
 
 #[tokio::test]
@@ -91,7 +96,7 @@ async fn writing_and_tailing_carry_on_through_kills_of_the_broker() {
     let write = async {
         let mut writer = journal.writer(0);
         for number in 1..=300 {
-            assert_eq!(writer.append(&entry(number)).await.unwrap(), number);
+            assert_eq!(append(&mut writer, &entry(number)).await.unwrap(), number);
         }
     };
     let read = async {
@@ -127,11 +132,11 @@ async fn a_replay_larger_than_the_brokers_pending_limit_ends_at_the_last_entry()
     });
     let (mut writer, large) = (journal.writer(0), large.into());
     for _ in 0..90 {
-        writer.append(&large).await.unwrap();
+        append(&mut writer, &large).await.unwrap();
     }
 
     let mut replay = journal.replay::<PackedEntry>(5).await.unwrap();
-    writer.append(&entry("too late")).await.unwrap();
+    append(&mut writer, &entry("too late")).await.unwrap();
     for number in 6..=90 {
         assert!(in_time("an entry", replay.next()).await.unwrap() == Some((number, large.clone())));
     }
@@ -310,12 +315,8 @@ async fn a_reader_keeps_its_consumer_from_one_full_pull_to_the_next() {
 #[tokio::test]
 async fn a_folder_has_one_host_and_keeps_its_address() {
     let (sandbox, broker, storage) = market().await;
-    storage
-        .journal(0)
-        .writer(0)
-        .append(&entry("kept"))
-        .await
-        .unwrap();
+    let mut writer = storage.journal(0).writer(0);
+    append(&mut writer, &entry("kept")).await.unwrap();
     let second = Broker::start(&sandbox.data(), 0, Shape::default()).await;
     assert!(matches!(second, Err(BrokerError::AlreadyHosted(_))));
 

@@ -140,11 +140,6 @@ impl<M: Reading> Entries<M> {
                 .get_or_insert_with(|| Cursor::new(self.stream.clone(), self.after));
             self.ready = cursor.next().await?.into();
         }
-        self.try_next()
-    }
-
-    /// An entry that has already arrived, if there is one.
-    pub fn try_next(&mut self) -> Result<Option<(u64, M)>, StorageError> {
         let Some((sequence, stored)) = self.ready.front().filter(|_| self.after < self.end) else {
             return Ok(None);
         };
@@ -184,22 +179,17 @@ pub struct JournalWriter {
 }
 
 impl JournalWriter {
-    /// Makes an entry durable, exactly once, and returns its number. It keeps trying while the
-    /// broker is away. If the future is dropped, the entry may or may not have landed.
-    pub async fn append(&mut self, entry: &PackedEntry) -> Result<u64, AppendError> {
-        self.append_sealed(&self.sealer().seal(entry)).await
-    }
-
     /// What makes entries ready for this writer, even while it appends.
     pub fn sealer(&self) -> Sealer {
         Sealer(self.id)
     }
 
-    /// Like [`Self::append`], for an entry from this writer's sealer.
-    pub async fn append_sealed(&mut self, entry: &Sealed) -> Result<u64, AppendError> {
+    /// Makes an entry from this writer's sealer durable, exactly once, and returns its number. It
+    /// keeps trying while the broker is away. If the future is dropped, it may or may not have landed.
+    pub async fn append(&mut self, entry: &Sealed) -> Result<u64, AppendError> {
         let Journal { stream, subject } = &self.journal;
         let stored = stream
-            .put_after(subject, self.last, entry.0.clone())
+            .append_after(subject, self.last, entry.0.clone())
             .await?;
         self.last = stored.ok_or(AppendError::Deposed)?;
         Ok(self.last)

@@ -10,7 +10,7 @@ use async_nats::jetstream::message::StreamMessage;
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::{Config, Info, RawMessage, State};
 use async_nats::jetstream::{self, ErrorCode};
-use async_nats::{HeaderMap, Request, header};
+use async_nats::{HeaderMap, HeaderName, Request, header};
 use bytes::Bytes;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -240,14 +240,34 @@ impl Stream {
         last: u64,
         payload: Bytes,
     ) -> Result<Option<u64>, StorageError> {
-        let mut fence = HeaderMap::new();
-        fence.insert(
-            header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE,
-            last.to_string(),
-        );
+        let fence = header::NATS_EXPECTED_LAST_SUBJECT_SEQUENCE;
+        self.put_fenced(subject, fence, last, payload).await
+    }
+
+    /// Like [`Self::put_after`], for a stream that has no other subject. The broker then need not
+    /// read the last message, which would keep it from reusing its write buffers.
+    pub(crate) async fn append_after(
+        &self,
+        subject: &str,
+        last: u64,
+        payload: Bytes,
+    ) -> Result<Option<u64>, StorageError> {
+        let fence = header::NATS_EXPECTED_LAST_SEQUENCE;
+        self.put_fenced(subject, fence, last, payload).await
+    }
+
+    async fn put_fenced(
+        &self,
+        subject: &str,
+        fence: HeaderName,
+        last: u64,
+        payload: Bytes,
+    ) -> Result<Option<u64>, StorageError> {
+        let mut headers = HeaderMap::new();
+        headers.insert(fence, last.to_string());
         let mut tries = Tries::default();
         loop {
-            let request = Request::new().headers(fence.clone());
+            let request = Request::new().headers(headers.clone());
             let fault = match self
                 .try_once::<Stored>(subject, request, payload.clone())
                 .await

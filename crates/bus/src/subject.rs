@@ -18,6 +18,8 @@ pub const ALL_HEARTBEATS: &str = "tenderbus.heartbeat.*";
 pub const ALL_CHUNKS: &str = "tenderbus.chunk.*.*";
 /// Interrupts the desks' jobs.
 pub const RECALL: &str = "tenderbus.recall";
+/// The outcomes that every shard has stored.
+pub const ALL_OUTCOMES: &str = "tenderbus.outcomes.*";
 /// Every shard's changed reputation records.
 pub const ALL_REPUTATION: &str = "tenderbus.reputation.*";
 
@@ -139,6 +141,11 @@ pub fn findings(desk: &str, shard: u32) -> String {
 /// Every desk's findings for a shard.
 pub fn all_findings(shard: u32) -> String {
     format!("tenderbus.findings.*.{shard}")
+}
+
+/// The outcomes that a shard has stored.
+pub fn outcomes(shard: u32) -> String {
+    format!("tenderbus.outcomes.{shard}")
 }
 
 /// A shard's changed reputation records.

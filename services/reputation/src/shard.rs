@@ -5,7 +5,7 @@ use std::time::Duration;
 use tenderbus_bus::{
     Bus, Inbox, Received, Snapshots, Storage, StorageError, batches, shard_of, subject,
 };
-use tenderbus_proto::{AgentRecord, StandingsQuery};
+use tenderbus_proto::{AgentRecord, StandingsQuery, StoredOutcomes};
 use tokio::task::JoinSet;
 use tokio::time::{Interval, MissedTickBehavior};
 
@@ -14,7 +14,7 @@ use crate::fold::Fold;
 
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(1);
 
-/// How often all records are published, which heals a solicitor that missed a change.
+/// How often the records are brought level and all published, which heals a lost message either way.
 const REPEAT_EVERY: Duration = Duration::from_secs(2);
 
 pub(crate) struct Shard {
@@ -23,6 +23,7 @@ pub(crate) struct Shard {
     storage: Storage,
     checkpoints: Snapshots,
     queries: Inbox<StandingsQuery>,
+    news: Inbox<StoredOutcomes>,
     fold: Fold,
     /// The last entry of the latest checkpoint that was begun.
     saved_through: u64,
@@ -35,7 +36,8 @@ impl Shard {
         let checkpoints = storage.checkpoints(number);
         let mut fold = Fold::restore(storage.journal(number), &checkpoints).await?;
         let restored_through = fold.reputation().through();
-        fold.catch_up().await?;
+        let news = bus.subscribe(subject::outcomes(number)).await?;
+        fold.replay().await?;
         let saved_through = fold.reputation().through();
         if saved_through > restored_through {
             checkpoint::save(&checkpoints, fold.reputation()).await;
@@ -46,6 +48,7 @@ impl Shard {
             storage: storage.clone(),
             checkpoints,
             queries: bus.subscribe_shared(subject::all_standings(number)).await?,
+            news,
             fold,
             saved_through,
             saving: JoinSet::new(),
@@ -57,12 +60,9 @@ impl Shard {
         let (mut repeats, mut saves) = (every(REPEAT_EVERY), every(CHECKPOINT_EVERY));
         loop {
             let step = tokio::select! {
-                advanced = self.fold.advance() => advanced,
+                Some(stored) = self.news.next() => self.hear(stored.message).await,
                 Some(query) = self.queries.next() => self.answer(query).await,
-                _ = repeats.tick() => {
-                    let all = self.fold.reputation().agents().cloned().collect();
-                    self.publish(all).await
-                }
+                _ = repeats.tick() => self.repeat().await,
                 _ = saves.tick() => {
                     self.begin_saving();
                     Ok(())
@@ -85,6 +85,21 @@ impl Shard {
         self.saving.join_next().await;
         self.begin_saving();
         self.saving.join_next().await;
+    }
+
+    /// Takes in that entry, and all that have arrived behind it.
+    async fn hear(&mut self, first: StoredOutcomes) -> Result<(), StorageError> {
+        self.fold.hear(first).await?;
+        while let Some(stored) = self.news.try_next() {
+            self.fold.hear(stored.message).await?;
+        }
+        Ok(())
+    }
+
+    async fn repeat(&mut self) -> Result<(), StorageError> {
+        let all = self.fold.reputation().agents().cloned().collect();
+        self.publish(all).await?;
+        self.fold.catch_up(&mut self.news).await
     }
 
     /// In the background, so that awards do not wait on the disk for their news.
@@ -116,7 +131,7 @@ impl Shard {
         if subject::account_of(&query.subject).map(shard_of) != Some(self.number) {
             return Ok(());
         }
-        self.fold.catch_up().await?;
+        self.fold.catch_up(&mut self.news).await?;
         let reputation = self.fold.reputation();
         let rest = reputation
             .agents()

@@ -165,7 +165,7 @@ impl Committer {
     async fn append(&mut self, sequence: u64, entry: &Sealed) -> Result<(), AppendError> {
         loop {
             let started = Instant::now();
-            let mut appending = pin!(self.writer.append_sealed(entry));
+            let mut appending = pin!(self.writer.append(entry));
             let appended = match timeout(SILENCE, &mut appending).await {
                 Ok(appended) => appended,
                 Err(_) => {

@@ -27,6 +27,9 @@ impl Post {
         for tickets in batches(outbox.recalls) {
             post.add(subject::RECALL, &Recall { shard, tickets });
         }
+        for stored in outbox.outcomes {
+            post.add(&subject::outcomes(shard), &stored);
+        }
         post
     }
 

@@ -6,7 +6,7 @@ use rand::seq::IteratorRandom;
 use tenderbus_core::book::Book;
 use tenderbus_core::market::Market;
 use tenderbus_core::reputation::Reputation;
-use tenderbus_proto::{Bytes, Entry, PackedEntry, Span, Timestamp};
+use tenderbus_proto::{Bytes, Entry, PackedEntry, Span, StoredOutcomes, Timestamp};
 
 use crate::bidder::Bidder;
 use crate::checker::{Checker, Violation, require};
@@ -166,11 +166,12 @@ impl World {
         let Some(mut step) = solicitor.in_flight.take() else {
             return Ok(());
         };
+        let mut passed_on = std::mem::take(&mut step.outbox.outcomes).into_iter();
         for (sequence, entry) in std::mem::take(&mut step.outbox.entries) {
             if sequence != self.journal.len() as u64 + 1 {
                 return Ok(());
             }
-            self.store(sequence, &entry)?;
+            self.store(sequence, &entry, passed_on.next())?;
             if self.net.chance(self.net.faults().upsets / 50.0) {
                 return Ok(());
             }
@@ -188,9 +189,18 @@ impl World {
         Ok(())
     }
 
-    fn store(&mut self, sequence: u64, entry: &PackedEntry) -> Result<(), Violation> {
+    fn store(
+        &mut self,
+        sequence: u64,
+        entry: &PackedEntry,
+        passed_on: Option<StoredOutcomes>,
+    ) -> Result<(), Violation> {
         self.journal.push(entry.bytes().clone());
         let entry = &entry.unpack()?;
+        require!(
+            passed_on.is_some_and(|it| it.entry == sequence && it.outcomes == entry.outcomes),
+            "the outcomes that are passed on are not those of entry {sequence}"
+        );
         if !entry.outcomes.is_empty() {
             entry
                 .outcomes

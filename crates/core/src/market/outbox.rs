@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tenderbus_proto::event::Change;
 use tenderbus_proto::limits::FULL_MESSAGE;
 use tenderbus_proto::{
-    Event, Money, Orders, Outcome, PackedEntry, Packer, State, Task, TaskNumber, Ticket,
+    Event, Money, Orders, Outcome, PackedEntry, Packer, State, StoredOutcomes, Task, TaskNumber,
+    Ticket,
 };
 
 use super::Desk;
@@ -28,6 +29,8 @@ pub struct Outbox {
     pub entries: Vec<(u64, PackedEntry)>,
     /// What happens in them.
     pub counts: Counts,
+    /// For the reputation service: the outcomes in each of them.
+    pub outcomes: Vec<StoredOutcomes>,
     /// For bidders.
     pub orders: BTreeMap<Address, Orders>,
     /// For the reviewer and the tally.
@@ -54,6 +57,8 @@ pub struct Counts {
 pub(super) struct Draft {
     pub outbox: Outbox,
     entry: Packer,
+    /// Those in the open entry.
+    outcomes: Vec<Outcome>,
     /// The sequence number of the last entry that was closed.
     closed: u64,
     /// How many of the open entry's first events nobody is waiting for.
@@ -65,6 +70,7 @@ impl Draft {
         Self {
             outbox: Outbox::default(),
             entry: Packer::default(),
+            outcomes: Vec::new(),
             closed: head,
             unawaited: 0,
         }
@@ -98,6 +104,7 @@ impl Draft {
 
     pub fn push_outcome(&mut self, outcome: Outcome) {
         self.entry.push_outcome(&outcome);
+        self.outcomes.push(outcome);
     }
 
     pub fn orders(&mut self, address: &Address) -> &mut Orders {
@@ -137,6 +144,10 @@ impl Draft {
             self.closed += 1;
             self.unawaited = 0;
             self.outbox.entries.push((self.closed, self.entry.finish()));
+            self.outbox.outcomes.push(StoredOutcomes {
+                entry: self.closed,
+                outcomes: std::mem::take(&mut self.outcomes),
+            });
         }
     }
 }

@@ -165,6 +165,7 @@ fn solicitor() -> Rights {
             "tenderbus.orders.*.*",
             "tenderbus.jobs.>",
             "tenderbus.journal.*",
+            subject::ALL_OUTCOMES,
             "tenderbus.stored.>",
             "tenderbus.snapshot.book.>",
             "$KV.tenderbus.>",
@@ -249,7 +250,7 @@ fn added() -> Rights {
 fn reputation() -> Rights {
     let mut rights = Rights::new(
         &[subject::ALL_REPUTATION, "_INBOX.>", "_R_.>"],
-        &["tenderbus.standings.*.*"],
+        &[subject::ALL_OUTCOMES, "tenderbus.standings.*.*"],
     );
     rights.sends.extend(follower("reputation"));
     rights
