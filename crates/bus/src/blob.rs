@@ -57,9 +57,8 @@ pub async fn load_text<E, F>(body: &Body, get: impl Fn(Bytes) -> F) -> Result<St
 where
     F: Future<Output = Result<Bytes, E>>,
 {
-    let Some(blob) = &body.blob else {
-        return Ok(body.text.clone());
-    };
-    let text = String::from_utf8(load(blob, get).await?);
-    Ok(text.unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned()))
+    match &body.blob {
+        Some(blob) => Ok(String::from_utf8_lossy(&load(blob, get).await?).into_owned()),
+        None => Ok(body.text.clone()),
+    }
 }
