@@ -75,8 +75,7 @@ async fn expire_bodies(
 ) -> Result<(), StorageError> {
     let survey = |market: &mut Market, now| {
         let (book, oldest) = (market.book(), market.book().tasks().next());
-        let batches = book.index().batches().all().iter();
-        let accounts: BTreeSet<_> = batches.map(|batch| batch.account.clone()).collect();
+        let accounts: BTreeSet<_> = book.index().batches().accounts().cloned().collect();
         Ok((accounts, oldest.map_or(now, |task| task.submitted_at)))
     };
     // By the time of the answer, each task that had ended is in the journal.

@@ -39,6 +39,11 @@ impl Batches {
         &self.all
     }
 
+    /// Every account that has a batch.
+    pub fn accounts(&self) -> impl Iterator<Item = &String> {
+        self.place_of.keys()
+    }
+
     /// One account's batches, newest first.
     pub fn of(&self, account: &str) -> impl Iterator<Item = &Batch> {
         let ids = self.account(account).map(|it| it.oldest_first.iter().rev());
